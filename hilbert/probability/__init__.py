@@ -1,0 +1,1 @@
+"""Floor 2: laws, random variables and their expectations."""

@@ -1,0 +1,1 @@
+"""Floor 3: the five spaces, and the public `project`."""

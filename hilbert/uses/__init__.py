@@ -1,0 +1,1 @@
+"""Floor 4: inference, simulation and proofs."""
