@@ -1,0 +1,103 @@
+"""A distribution given by the formula of its density."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+
+import sympy as sp
+
+from hilbert.ground.errors import BadInput
+from hilbert.ground.printing import latex
+from hilbert.probability.distribution import Array, Distribution, Points, Printer, Univariate, parameter
+
+Limit = tuple[sp.Symbol, sp.Expr, sp.Expr]
+
+
+class Density(Distribution):
+    """`Density(expression, (x, low, high), ...)`, with one range for each coordinate.
+
+    The variables may be the coordinates themselves, or stand for them in order. Bounds may be infinite, and
+    may hold earlier coordinates or the other variables.
+    """
+
+    def __init__(self, expression: object, *limits: Sequence[object]) -> None:
+        if not limits or not all(isinstance(r, tuple | list | sp.Tuple) and len(r) == 3 for r in limits):
+            raise BadInput("Density takes an expression and then (variable, low, high) for each coordinate.")
+        self.variables: tuple[sp.Symbol, ...] = tuple(parameter(limit[0]) for limit in limits)
+        names = {x.name for x in self.variables if isinstance(x, sp.Symbol)}
+        if len(names) != len(limits):
+            raise BadInput("Each range of a Density starts with a symbol of its own: (x, low, high).")
+        self.size = len(limits)
+        self.parameters = (parameter(expression), *(_bound(end) for limit in limits for end in limit[1:]))
+        self._rename({x.name: x for x in self.variables})
+
+    def _rename(self, new: dict[str, sp.Symbol]) -> None:
+        symbols = set().union(*(p.free_symbols for p in self.parameters))
+        swap = {x: new[x.name] for x in symbols if x.name in new}
+        self.parameters = tuple(p.xreplace(swap) for p in self.parameters)
+        self.variables = tuple(new[x.name] for x in self.variables)
+
+    @property
+    def expression(self) -> sp.Expr:
+        return self.parameters[0]
+
+    @property
+    def limits(self) -> tuple[Limit, ...]:
+        """(variable, low, high), outermost first: a bound holds only variables that come before it."""
+        rest = list(zip(self.variables, self.parameters[1::2], self.parameters[2::2], strict=True))
+        ordered = []
+        while rest:
+            inner = [x for x, _, _ in rest]
+            ready = [r for r in rest if not (r[1].has(*inner) or r[2].has(*inner))]
+            if not ready:
+                raise BadInput("the bounds of its variables refer to one another. Nest the ranges.")
+            ordered.append(ready[0])
+            rest.remove(ready[0])
+        return tuple(ordered)
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return super().free_symbols - set(self.variables)
+
+    def bind(self, coordinates: tuple[sp.Symbol, ...]) -> Density:
+        if len(coordinates) != self.size:
+            return self
+        if clash := {x.name for x in self.free_symbols} & {x.name for x in coordinates}:
+            raise BadInput(
+                f"its density holds {min(clash)} but gives no range for it. Use one symbol for both."
+            )
+        other = copy.copy(self)
+        if {x.name for x in coordinates} == {x.name for x in self.variables}:
+            other._rename({x.name: x for x in coordinates})
+        else:
+            other._rename({x.name: c for x, c in zip(self.variables, coordinates, strict=True)})
+        ranges = {x: (x, low, high) for x, low, high in other.limits}
+        return (LineDensity if self.size == 1 else Density)(other.expression, *map(ranges.get, coordinates))
+
+    def show(self, write: Printer) -> str:
+        ranges = [" < ".join(map(write, (low, x, high))) for x, low, high in self.limits]
+        inside = ", ".join([write(self.expression), *ranges])
+        return rf"\operatorname{{Density}}\left({inside}\right)" if write is latex else f"Density({inside})"
+
+    def _key(self) -> tuple[object, ...]:
+        return self.variables, self.parameters
+
+
+class LineDensity(Density, Univariate):
+    """The `Density` of one coordinate. Its numeric arguments are the values of its free symbols."""
+
+    @property
+    def support(self) -> tuple[sp.Expr, sp.Expr]:
+        return self.parameters[1], self.parameters[2]
+
+    def density(self, x: sp.Expr) -> sp.Expr:
+        return self.expression.xreplace({self.variables[0]: x})
+
+    def arguments(self, points: Points) -> tuple[Array, ...]:
+        return tuple(points[name] for name in sorted(x.name for x in self.free_symbols))
+
+
+def _bound(end: object) -> sp.Expr:
+    infinite = isinstance(end, float | sp.Expr) and end in (sp.oo, -sp.oo)
+    return (sp.oo if end == sp.oo else -sp.oo) if infinite else parameter(end)
