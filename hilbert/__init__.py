@@ -1,1 +1,65 @@
-"""Projections in Hilbert spaces."""
+"""Projections in Hilbert spaces: one `project`, and the space decides what it means."""
+
+from hilbert.algebra.operators import Operator
+from hilbert.algebra.projection import Projection
+from hilbert.algebra.space import InnerProductSpace
+from hilbert.algebra.span import Span
+from hilbert.algebra.subspace import Subspace
+from hilbert.ground.errors import (
+    BadInput,
+    HilbertError,
+    NoClosedForm,
+    NotConverged,
+    NotEstimable,
+    NotSquareIntegrable,
+    TooLarge,
+    Undecided,
+)
+from hilbert.probability.law import Law
+from hilbert.probability.values import evaluate
+from hilbert.probability.variables import apply, indicator, polynomials
+from hilbert.spaces.empirical import Empirical
+from hilbert.spaces.euclidean import Euclidean
+from hilbert.spaces.exact import Exact
+from hilbert.spaces.montecarlo import MonteCarlo
+from hilbert.spaces.project import column_space, project
+from hilbert.spaces.quadrature import Quadrature
+from hilbert.uses.anova import anova
+from hilbert.uses.checks import check_axioms, verify
+from hilbert.uses.inference import infer
+from hilbert.uses.sandwich import sandwich
+from hilbert.uses.simulation import simulate
+
+__all__ = [
+    "BadInput",
+    "Empirical",
+    "Euclidean",
+    "Exact",
+    "HilbertError",
+    "InnerProductSpace",
+    "Law",
+    "MonteCarlo",
+    "NoClosedForm",
+    "NotConverged",
+    "NotEstimable",
+    "NotSquareIntegrable",
+    "Operator",
+    "Projection",
+    "Quadrature",
+    "Span",
+    "Subspace",
+    "TooLarge",
+    "Undecided",
+    "anova",
+    "apply",
+    "check_axioms",
+    "column_space",
+    "evaluate",
+    "indicator",
+    "infer",
+    "polynomials",
+    "project",
+    "sandwich",
+    "simulate",
+    "verify",
+]

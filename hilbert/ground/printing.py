@@ -19,8 +19,40 @@ _ESCAPES = {character: "\\" + character for character in "#$%&_{}"} | {
 # A letter or Greek letter with a plain subscript, which is typeset as mathematics.
 _MATHEMATICAL = re.compile(r"([A-Za-z]+?)(\d*|_[A-Za-z0-9]+)")
 _GREEK = frozenset(
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi "
-    "omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega".split(" ")
+    [
+        "alpha",
+        "beta",
+        "gamma",
+        "delta",
+        "epsilon",
+        "zeta",
+        "eta",
+        "theta",
+        "iota",
+        "kappa",
+        "lambda",
+        "mu",
+        "nu",
+        "xi",
+        "pi",
+        "rho",
+        "sigma",
+        "tau",
+        "phi",
+        "chi",
+        "psi",
+        "omega",
+        "Gamma",
+        "Delta",
+        "Theta",
+        "Lambda",
+        "Xi",
+        "Pi",
+        "Sigma",
+        "Phi",
+        "Psi",
+        "Omega",
+    ]
 )
 
 
@@ -56,10 +88,10 @@ class _Latex(LatexPrinter):
         return str(super()._hprint_Function(func)) if func.isalnum() else latex_name(func)
 
 
-def latex_name(name: str) -> str:
+def latex_name(name: str, upright: bool = False) -> str:
     """A name in LaTeX: `beta_1` as mathematics, anything else as escaped upright text."""
     match = _MATHEMATICAL.fullmatch(name)
-    if match and (len(match[1]) == 1 or match[1] in _GREEK):
+    if match and not upright and (len(match[1]) == 1 or match[1] in _GREEK):
         letter = match[1] if len(match[1]) == 1 else "\\" + match[1]
         return letter + (f"_{{{match[2].lstrip('_')}}}" if match[2] else "")
     return r"\mathrm{" + "".join(_ESCAPES.get(character, character) for character in name) + "}"
@@ -73,9 +105,9 @@ def latex(expr: Any) -> str:
     return latex_name(expr) if isinstance(expr, str) else str(_Latex().doprint(expr))
 
 
-def listing(items: Any, most: int = 8) -> str:
+def listing(items: Any, most: int = 8, typeset: bool = False) -> str:
     """`a, b, c`, abbreviated when long."""
-    items = list(items)
+    items, show = list(items), latex if typeset else text
     if len(items) <= most:
-        return ", ".join(map(text, items))
-    return ", ".join([*map(text, items[: most - 2]), "…", text(items[-1])])
+        return ", ".join(map(show, items))
+    return ", ".join([*map(show, items[: most - 2]), r"\ldots" if typeset else "…", show(items[-1])])

@@ -21,6 +21,7 @@ class Table:
     header: Sequence[Any] = ()
     rows: Sequence[Sequence[Any]] = ()
     notes: Sequence[str] = ()
+    formula: str = ""  # LaTeX, for a notebook only
 
     def _shown(self) -> list[Sequence[Any]]:
         rows = list(self.rows)
@@ -47,7 +48,8 @@ class Table:
         )
         table = f'<table style="margin-left:0"><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>'
         notes = "".join(f"<div><small>{_html(note)}</small></div>" for note in self.notes)
-        return f"<div><div><strong>{_html(self.title)}</strong></div>{table}{notes}</div>"
+        formula = rf"<div>\(\displaystyle {html.escape(self.formula)}\)</div>" if self.formula else ""
+        return f"<div><div><strong>{_html(self.title)}</strong></div>{formula}{table}{notes}</div>"
 
 
 class Displayed:
@@ -61,6 +63,19 @@ class Displayed:
 
     def _repr_html_(self) -> str:
         return self._table()._repr_html_()
+
+
+class Named:
+    """An object that shows itself as one line of text or of mathematics."""
+
+    def _name(self, typeset: bool) -> str:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return self._name(False)
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {self._name(True)}$"
 
 
 def _text(cell: Any) -> str:

@@ -10,7 +10,7 @@ import sympy as sp
 
 from hilbert.ground.errors import BadInput, HilbertError
 from hilbert.ground.printing import text
-from hilbert.probability.levels import Lookup
+from hilbert.probability.levels import Lookup, numeric_names
 from hilbert.probability.variables import Applied
 
 
@@ -30,7 +30,6 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **{getattr(sp, name): getattr(np, name) for name in f"{_NUMPY} {_ARCS}".split()},
     **{getattr(sp, name): _special(name) for name in _SCIPY.split()},
     sp.Add: _fold(np.add),
-    sp.Mul: _fold(np.multiply),
     sp.Pow: np.power,
     sp.Abs: np.abs,
     sp.Max: _fold(np.maximum),
@@ -105,9 +104,20 @@ def _node(expr: sp.Basic, points: Mapping[str, Any], value: Callable[[sp.Basic],
         return _call(expr, [value(argument) for argument in expr.arguments])
     if isinstance(expr, sp.Piecewise):
         return _piecewise(expr, value)
+    if expr.is_Mul:
+        return _product(expr, value)
     if expr.func in _FUNCTIONS and (expr.func is not sp.log or len(expr.args) == 1):
         return _FUNCTIONS[expr.func](*map(value, expr.args))
     return _by_sympy(expr, value)
+
+
+def _product(expr: sp.Mul, value: Callable[[sp.Basic], Any]) -> Any:
+    product = functools.reduce(np.multiply, map(value, expr.args))
+    # 1{X > 0}·log X is zero, not undefined, where X < 0.
+    for factor in expr.args:
+        if isinstance(factor.base if factor.is_Pow else factor, sp.Piecewise) and np.isnan(product).any():
+            product = np.where(value(factor) == 0, 0.0, product)
+    return product
 
 
 def _piecewise(expr: sp.Piecewise, value: Callable[[sp.Basic], Any]) -> Any:
@@ -125,7 +135,7 @@ def _sides(condition: sp.Basic) -> list[sp.Expr]:
     """What a condition compares. In `(X > 0) & (log(X) > 1)` one clause may guard the other."""
     if condition.is_Relational:
         return list(condition.args)
-    return list(condition.free_symbols - {s for node in condition.atoms(Lookup) for s in node.free_symbols})
+    return list(map(sp.Symbol, numeric_names(condition)))
 
 
 def _call(expr: Applied, arguments: list[Any]) -> Any:

@@ -1,18 +1,152 @@
 """Random variables that are tables: one number for each level of some columns, of any type."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from __future__ import annotations
+
+import itertools
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from hilbert.ground.arrays import Array
+from hilbert.ground.column import factorize
+from hilbert.ground.columns import Columns
+from hilbert.ground.errors import BadInput
+from hilbert.ground.printing import latex, latex_name, listing, text
+from hilbert.probability.points import DataPoints
 from hilbert.probability.variables import Applied
+
+Levels = tuple[Array, list[Any]]  # each row's level as a number from 0, and the levels
+_serial = itertools.count()
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """The rows of some data, grouped by equal values of the `keys`."""
+
+    columns: Columns
+    keys: tuple[sp.Expr, ...]
+    codes: Array
+    count: int
+    levels: Sequence[Levels]  # of each key
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @staticmethod
+    def of(columns: Columns, keys: Sequence[sp.Expr], levels: Sequence[Levels]) -> Groups:
+        return Groups(columns, tuple(keys), *crossed(levels, columns.n), levels)
+
+    def variable(self, values: Array, label: str) -> sp.Expr:
+        """The random variable that takes one of `values` in each group."""
+        if (values == values[0]).all():
+            return sp.Float(values[0]) if values[0] else sp.S.Zero
+        identity = f"{listing(self.keys)} {next(_serial):012d} {self.token}"
+        return Lookup.of(_Table(self, values, identity), label, self.keys)
+
+    @cached_property
+    def position(self) -> dict[tuple[Any, ...], int]:
+        return {key: i for i, key in enumerate(_keys(self.levels, self.codes, self.count))}
+
+
+def crossed(levels: Sequence[Levels], n: int) -> tuple[Array, int]:
+    """Number the combinations of levels that occur."""
+    if not levels:
+        return np.zeros(n, np.intp), 1
+    codes, count = levels[0][0], len(levels[0][1])
+    for more, labels in levels[1:]:
+        codes, combinations = factorize(codes * len(labels) + more)
+        count = len(combinations)
+    return codes, count
+
+
+def _keys(levels: Sequence[Levels], codes: Array, count: int) -> list[tuple[Any, ...]]:
+    """Each group's levels."""
+    row = np.empty(count, np.intp)
+    row[codes] = np.arange(len(codes))
+    return list(zip(*([labels[i] for i in each[row].tolist()] for each, labels in levels), strict=True))
+
+
+@dataclass(frozen=True, eq=False)
+class _Table:
+    groups: Groups
+    values: Array
+    identity: str
+
+    def at(self, levels: Sequence[Levels]) -> Array:
+        if not levels:
+            raise BadInput("This variable has a value for each row of its data, and for no other point.")
+        codes, count = crossed(levels, len(levels[0][0]))
+        try:
+            found = [self.groups.position[key] for key in _keys(levels, codes, count)]
+        except KeyError as error:
+            raise BadInput(
+                f"No row of the data has {listing(self.groups.keys)} = {listing(map(repr, error.args[0]))}, "
+                "so a mean within groups has no value there. To interpolate, project on a span."
+            ) from None
+        values: Array = self.values[found][codes]
+        return values
+
+    def __call__(self, *arrays: Array) -> Array:
+        return self.at(list(map(factorize, arrays)))
+
+
+@dataclass(frozen=True)
+class _Is:
+    level: Any
+
+    @property
+    def identity(self) -> str:
+        return repr(self.level)
+
+    def at(self, levels: Sequence[Levels]) -> Array:
+        ((codes, labels),) = levels
+        return 1.0 * (codes == labels.index(self.level)) if self.level in labels else np.zeros(len(codes))
+
+    def __call__(self, values: Array) -> Array:
+        return self.at([factorize(values)])
 
 
 class Lookup(Applied):
-    """A function given by a table."""
+    """A function of levels."""
 
-    def values(self, points: Mapping[str, Any], value: Callable[[sp.Basic], Any]) -> Any:
-        raise NotImplementedError
+    def values(self, points: Any, value: Callable[[sp.Basic], Any]) -> Array:
+        table, on_data = self.function, isinstance(points, DataPoints)
+        if on_data and isinstance(table, _Table) and table.groups.columns is points.columns:
+            found: Array = table.values[table.groups.codes[points.at]]
+            return found
+        levels, shape = [], ()
+        for key in self.arguments:
+            if on_data and key.is_Symbol:
+                codes, labels = points.columns[key.name].levels
+                shape = np.shape(codes := codes[points.at])
+                levels.append((codes.ravel(), labels))
+            else:
+                shape = np.shape(numbers := value(key))
+                levels.append(factorize(np.ravel(numbers)))
+        found = table.at(levels).reshape(shape)
+        return found
+
+
+class Level(Lookup):
+    """The indicator that a column has one level."""
+
+    @staticmethod
+    def indicator(column: sp.Symbol, level: Any) -> sp.Expr:
+        return Level.of(_Is(level), "1", [column])
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"1{{{text(self.arguments[0])} = {self.function.level}}}"
+
+    def _latex(self, printer: Any) -> str:
+        return rf"\mathbf{{1}}\{{{latex(self.arguments[0])} = {latex_name(str(self.function.level), upright=True)}\}}"
+
+
+def numeric_names(f: sp.Basic) -> set[str]:
+    """The coordinates whose values f needs as numbers, not only as levels."""
+    if f.is_Symbol:
+        return {f.name}
+    parts = [key for key in f.arguments if not key.is_Symbol] if isinstance(f, Lookup) else f.args
+    return set().union(*map(numeric_names, parts))

@@ -73,7 +73,7 @@ class Opaque(sp.Atom):
         return self.function, self.label, self.breaks
 
     def _hashable_content(self) -> tuple[Any, ...]:
-        return self.label, id(self.function), self.breaks
+        return self.label, getattr(self.function, "identity", None) or str(id(self.function)), self.breaks
 
     def _sympystr(self, printer: Any) -> str:
         return str(self.label)

@@ -1,0 +1,1 @@
+"""Timings of hilbert beside its peers, in one run."""

@@ -1,0 +1,173 @@
+"""Mα = ν in floats, to the accuracy of QR and beyond, from Gram matrices alone.
+
+The first k vectors of the family are the terms and the others are the targets. There are three
+stages, and the first whose error estimate meets the target gives the answer:
+
+1. scale M to unit diagonal and solve;
+2. correct α by the inner products of the residual;
+3. change basis until the terms are orthonormal, which reveals the rank, and correct α there.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hilbert.algebra.family import Combinations, Family
+from hilbert.ground.arrays import EPS, Array
+from hilbert.ground.errors import NotConverged
+from hilbert.ground.wide import PRECISION, Wide, rounded
+
+_GRAM_ERROR = 8 * EPS  # of an entry of a scaled Gram matrix summed in floats
+_TARGET = 2.5e-13  # relative to the largest scaled coefficient
+_SMALL_TARGET = 1e-12  # relative to each coefficient, where a further pass costs next to nothing
+# Multiples of one residual round differently, and so reveal the rounding error of a correction.
+_MULTIPLES = np.array([1.0, np.pi / 3, np.e / 3, np.sqrt(1.5)])
+
+
+class Solved(NamedTuple):
+    family: Family
+    beta: Combinations  # a solution, k×p
+    error: Array  # of J·β, with terms and targets scaled to length one
+    Z: Combinations | None = None  # an orthonormal basis, k×r, if one was needed
+    N: Array | None = None  # the combinations that vanish, k×(k−r), each as long as the noise allows
+
+
+def unit(family: Family) -> Array:
+    """The lengths to divide by."""
+    lengths = family.lengths
+    return lengths if lengths.all() else np.where(lengths > 0, lengths, 1.0)
+
+
+def solve(family: Family, k: int, J: Array | None = None) -> Solved:
+    """J turns scaled coefficients into those that the caller wants accurate, if they are others."""
+    with np.errstate(all="ignore"):
+        basis_only = family.is_small and k == family.lengths.shape[-1]
+        solved = None if family.is_precise or k == 0 or basis_only else _direct(family, k, J)
+        return solved or reorthogonalised(family.precise() if k else family, k, J)
+
+
+def _direct(family: Family, k: int, J: Array | None) -> Solved | None:
+    s = unit(family)[..., None]
+    A = family.matrix[..., :k, :] / (s[..., :k, :] * s.mT)
+    try:
+        inverse = np.linalg.inv(A[..., :k])
+    except np.linalg.LinAlgError:
+        return None
+    reach = _lengths(inverse)
+    noise = family.noise if isinstance(family.noise, float) else family.noise[..., :k].max()
+    if not reach.max() * k * (_GRAM_ERROR + noise**2) < 1e-2:
+        return None
+    R = inverse if J is None else J @ inverse
+    reach = reach if J is None else _lengths(R)
+    a = inverse @ A[..., k:]
+    scale = s[..., k:, :].mT / s[..., :k, :]
+    error = reach * (_GRAM_ERROR * (1 + _lengths(a.mT).mT))
+    if _meets_target(error, a if J is None else J @ a, family.is_small):
+        return Solved(family, a * scale, error)
+    if family.is_small:
+        return None
+    g = _residual_products(family, None, a * scale)[..., :k, :] / (s[..., :k, :] * s[..., k:, :].mT)
+    step = inverse @ g.mean(axis=0)
+    a = a + step
+    size = np.abs(a) if J is None else np.abs(J) @ np.abs(a)
+    error = _scatter(R @ g) + _GRAM_ERROR * reach * _lengths(step.mT).mT + 2 * EPS * size
+    return Solved(family, a * scale, error) if _meets_target(error, a if J is None else J @ a) else None
+
+
+def _meets_target(error: Array, a: Array, each: bool = False) -> bool:
+    a = np.abs(a)
+    if each and not (error <= _SMALL_TARGET * a).all():
+        return False
+    # Coefficients that are all nearly zero are judged against the target, whose length is one.
+    return bool((error <= _TARGET * a.max(axis=-2, keepdims=True, initial=1 / 30)).all())
+
+
+def reorthogonalised(family: Family, k: int, J: Array | None) -> Solved:
+    s = unit(family)[..., None]
+    Z, N = _basis(family, k)
+    Zs = rounded(Z) * s[..., :k, :]
+    JZ = Zs if J is None else J @ Zs
+    beta = Wide(np.zeros((*s.shape[:-2], k, s.shape[-2] - k)))
+    for _ in range(4):
+        g = _residual_products(family, Z, beta)
+        beta = beta + Z @ g.mean(axis=0)
+        g = g / s[..., k:, :].mT
+        # Z is orthonormal to about 13 digits, so each correction leaves that share of itself.
+        left = 1e-13 * _lengths(JZ) * _lengths(g[0].mT).mT
+        if not (left > 1e-20).any():
+            break
+    a = beta.rounded * s[..., :k, :] / s[..., k:, :].mT
+    floor = (4 * PRECISION if family.is_precise else EPS) * (1 + _lengths(a.mT).mT)
+    reach = _lengths(JZ @ Zs.mT if family.is_precise else JZ)
+    return Solved(family, beta, left + _scatter(JZ @ g) + floor * reach, Z, N)
+
+
+def _residual_products(family: Family, Z: Combinations | None, beta: Combinations) -> Array:
+    """⟨Z, v − Σβⱼvⱼ⟩, computed several times over with different roundings, along a new first axis."""
+    u = residual(beta)
+    if family.is_precise:
+        return family.gram(Z, u)[None]
+    products = family.gram(Z, np.concatenate([rounded(u) * theta for theta in _MULTIPLES], axis=-1))
+    return np.stack(list(map(np.divide, np.split(products, len(_MULTIPLES), -1), _MULTIPLES)))
+
+
+def _scatter(samples: Array) -> Array | float:
+    """A bound on the error of the mean of a few samples."""
+    return 6 * samples.std(axis=0, ddof=1) if len(samples) > 1 else 0.0
+
+
+def residual(beta: Combinations) -> Combinations:
+    """The residuals v − Σβⱼvⱼ as combinations of the terms and the targets."""
+    p = beta.shape[-1]
+    one = np.broadcast_to(np.eye(p), (*beta.shape[:-2], p, p))
+    words = [np.concatenate([-w, one * (i == 0)], axis=-2) for i, w in enumerate(Wide.of(beta).words)]
+    return Wide(*words) if isinstance(beta, Wide) else words[0]
+
+
+def _basis(family: Family, k: int) -> tuple[Wide, Array]:
+    """An orthonormal basis of the span, and the combinations that are no longer than their noise."""
+    noise = np.broadcast_to(family.noise, family.lengths.shape)[..., :k]
+    # An inner product that is itself noisy cannot resolve as much, which shows as a failure to settle.
+    for coarser in (1.0,) if family.is_precise else (1.0, 1e3, 1e6):
+        if (found := _orthonormalise(family, k, coarser * noise)) is None:
+            continue
+        Z, N = found
+        if family.is_precise or np.allclose(
+            family.gram(Z * (np.pi / 3)) * 9 / np.pi**2, np.eye(Z.shape[-1]), atol=1e-2
+        ):
+            return Z, N
+    raise NotConverged(
+        "The terms could not be made orthonormal: their inner products are too inexact, or indefinite. "
+        "Use fewer or better separated terms; for your own inner product, try check_axioms."
+    )
+
+
+def _orthonormalise(family: Family, k: int, noise: Array) -> tuple[Wide, Array] | None:
+    """Whiten M + D², where D is the noise; then each direction belongs to M or to D."""
+    s = unit(family)[..., :k, None]
+    T = Wide(np.eye(k) / s)
+    G = family.matrix[..., :k, :k] / (s * s.mT)
+    for _ in range(8):
+        D = noise[..., None] * s * T.rounded
+        values, vectors = np.linalg.eigh(G + D.mT @ D)
+        top = values.max(axis=-1, keepdims=True, initial=1e-300)
+        W = vectors / np.sqrt(np.maximum(np.abs(values), 1e-15 * top))[..., None, :]
+        if (values > 1e-2 * top).all():
+            share, vectors = np.linalg.eigh(W.mT @ G @ W)
+            keep = share > 0.5
+            W = W @ vectors
+            Z = T @ (W * (keep / np.sqrt(np.maximum(share, 0.5)))[..., None, :])
+            N = T.rounded @ (W * ~keep[..., None, :])
+            # In a batch the ranks may differ, so unused columns stay, as zeros.
+            return (Z[:, keep], N[:, ~keep]) if keep.ndim == 1 else (Z, N)
+        T = T @ W
+        G = family.gram(T)
+    return None
+
+
+def _lengths(a: Array) -> Array:
+    """The lengths of the rows, as a column."""
+    lengths: Array = np.sqrt(np.vecdot(a, a))[..., None]
+    return lengths

@@ -1,0 +1,82 @@
+"""L2(P) in closed form."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import sympy as sp
+
+from hilbert.algebra.solution import ExactSolution, Solution, objects
+from hilbert.algebra.space import Vectors
+from hilbert.ground.arrays import Array
+from hilbert.ground.scalars import exact
+from hilbert.probability.exact import Expectation
+from hilbert.probability.law import Law
+from hilbert.spaces.population import Population
+
+
+class Exact(Population):
+    """The space with ⟨u, v⟩ = E[uv] under the law P, as a formula in any symbolic parameters.
+
+    An integral that no rule covers goes to sympy for at most `time_limit` seconds.
+
+    >>> from hilbert.distributions import Normal
+    >>> X, mu = sp.symbols("X mu")
+    >>> Exact(Law({X: Normal(mu, 1)})).expect(X**2)
+    mu**2 + 1
+    """
+
+    is_exact = True
+
+    def __init__(self, P: Law, time_limit: float = 10.0) -> None:
+        super().__init__(P)
+        self.expectation = Expectation(P, time_limit)
+
+    def variable(self, f: Any) -> sp.Expr:
+        return exact(super().variable(f))
+
+    def _normalised(self, sums: Sequence[sp.Expr], inputs: Sequence[sp.Expr]) -> list[sp.Expr]:
+        if self.weight != 1:
+            (mass,) = self.expectation.of([self.weight])
+            sums = [self.expectation.tidy(total / mass) for total in sums]
+        return self.callers(sums, inputs)
+
+    def gram(self, us: Any, vs: Any = None) -> Any:
+        left = self.vectors(us)
+        right = left if vs is None else self.vectors(vs)
+        own = self.own(left, 2)
+        others = own if vs is None else self.own(right, 2)
+        G = self.expectation.gram(own, others if self.weight == 1 else [self.weight * f for f in others])
+        return sp.ImmutableMatrix(len(left), len(right), self._normalised(list(G), left + right))
+
+    def solve(self, terms: Vectors, targets: Vectors) -> Solution:
+        G, k = self.gram(terms, [*terms, *targets]), len(terms)
+        return ExactSolution(self, terms, targets, G[:, :k], G[:, k:])
+
+    def means(self, fs: Sequence[sp.Expr]) -> Sequence[Any]:
+        return self._normalised(self.expectation.of([self.weight * f for f in self.own(fs, 1)]), fs)
+
+    def covariances(self, fs: Sequence[sp.Expr]) -> Array:
+        return self.solve([sp.S.One], fs).residual_gram
+
+    def given(self, fs: Sequence[sp.Expr], given: Sequence[sp.Expr]) -> list[sp.Expr]:
+        return self.expectation.given(fs, given)
+
+    def score_gram(self, solution: Solution) -> Array:
+        basis, residuals = self.realise(solution, solution.Z), self.realise(solution, solution.residual)
+        self.require_scores(basis, residuals)
+        w = self.relative_weight
+        return objects(self.base.gram([w * z * u for u in residuals for z in basis]))
+
+    def vanish(self, vectors: Vectors, references: Vectors) -> bool:
+        return all(self.expectation.is_zero(self.weight * f) for f in self.own(vectors))
+
+    def tidy(self, f: sp.Expr) -> sp.Expr:
+        return self.callers([self.expectation.tidy(self.law.variable(f))], [f])[0]
+
+    def root(self, square: sp.Expr) -> sp.Expr:
+        return self.tidy(sp.sqrt(square))
+
+    def conditions(self, found: Sequence[Any]) -> tuple[Any, ...]:
+        return super().conditions([*found, *self.expectation.conditions])

@@ -1,0 +1,187 @@
+"""Under a law, the functions of some random variables."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hilbert.algebra.elimination import eliminate
+from hilbert.algebra.space import Vectors, require_terms
+from hilbert.algebra.span import Span
+from hilbert.algebra.subspace import Subspace
+from hilbert.ground.errors import HilbertError, NotConverged, TooLarge, Undecided
+from hilbert.ground.printing import listing
+from hilbert.ground.scalars import exact
+from hilbert.probability.evaluation import compute
+from hilbert.probability.structure import is_spread, possible_values, separated
+from hilbert.probability.variables import Applied
+from hilbert.spaces.functions import FunctionsOf
+
+_CASES = 64
+
+
+class Measurable(FunctionsOf):
+    def solve(self, targets: Vectors) -> tuple[list[list[sp.Expr]], bool]:
+        space, times, k = self.space, self.times, len(self.times)
+        space.own(targets, 2)
+        columns = [*times, *targets]
+        products = list(dict.fromkeys(b * f for b in times for f in columns))
+        means = dict(zip(products, space.conditional(products, self.given), strict=True))
+        system = exact(sp.Matrix([[means[b * f] for f in columns] for b in times]))
+        h, unique = _solved(system)
+        # A formula for all values of the given variables can still be 0/0 at one that they really take.
+        if (cases := self._cases(system)) and any(
+            _solved(system.xreplace(case), rank_only=True)[1] != unique for _, case in cases
+        ):
+            if any(h.xreplace(case).has(sp.nan, sp.zoo) for _, case in cases):
+                h = sum(
+                    (_solved(system.xreplace(case))[0] * where for where, case in cases), sp.zeros(*h.shape)
+                )
+            unique = False
+        if unique and system[:, :k].has(Applied):
+            self._require_regular(system[:, :k])
+        return [[space.tidy(x) for x in row] for row in h.tolist()], unique
+
+    def _cases(self, system: sp.Matrix) -> list[tuple[sp.Expr, dict[Any, Any]]]:
+        """Each value of the finite variables in the Gram matrix: its indicator, and the substitution."""
+        M, law = system[:, : len(self.times)], self.space.law
+        choices = []
+        for f in sorted(M.atoms(sp.Piecewise) | M.free_symbols, key=sp.default_sort_key):
+            if (values := possible_values(law, law.variable(f))) is not None and len(values) > 1:
+                choices.append([(f, value, _is(f, value, values)) for value in values])
+        if not choices or math.prod(map(len, choices)) > _CASES:
+            return []
+        cases = itertools.product(*choices)
+        return [
+            (sp.Mul(*(where for _, _, where in case)), {f: value for f, value, _ in case}) for case in cases
+        ]
+
+    def _require_regular(self, M: sp.Matrix) -> None:
+        """Elimination takes numerical functions for unrelated, so look at their values."""
+        points = {name: values[::16] for name, values in self.space.law.probe().items()}
+        G = np.array(np.broadcast_arrays(*(compute(entry, points) for entry in M))).T.reshape(-1, *M.shape)
+        scale = np.sqrt(np.abs(G.diagonal(0, 1, 2)))[:, None]
+        if not scale.all() or np.linalg.eigvalsh(G / scale / scale.mT).min() < 1e-9:
+            raise NotConverged(
+                f"Given {listing(self.given)}, the factors {listing(self.times)} are zero or linearly dependent "
+                "at some values. Drop a factor, or use Exact."
+            )
+
+    def spanning(self) -> Span:
+        levels = self._levels
+        if levels is None:
+            raise TooLarge(
+                f"{self!r} has no finite basis that is known. Intersect it with a span, or project on it."
+            )
+        require_terms(math.prod(map(len, levels)) * len(self.times))
+        return Span(self.space, [sp.Mul(b, *cell) for cell in itertools.product(*levels) for b in self.times])
+
+    @cached_property
+    def _levels(self) -> list[list[sp.Expr]] | None:
+        """For each given variable, the indicators of its values, if these are finitely many."""
+        law = self.space.law
+        values = [possible_values(law, law.variable(g)) for g in self.given]
+        if any(each is None for each in values):
+            return None
+        return [
+            [_is(g, value, each) for value in each]
+            for g, each in zip(self.given, values, strict=True)
+            if each
+        ]
+
+    @cached_property
+    def dim(self) -> Any:
+        if self._levels is not None:
+            return self.spanning().dim
+        law = self.space.law
+        if self.is_plain or not any(b.has(sp.Piecewise) for b in self.times):
+            if any(is_spread(law, law.variable(g)) for g in self.given):
+                return math.inf if self.is_plain or Span(self.space, self.times).dim else 0
+        raise Undecided(
+            f"It is not known how many values {listing(self.given)} can take. Use a span of indicators."
+        )
+
+    def pieces(self, v: sp.Expr) -> Vectors:
+        if not self.is_plain or not all(g.is_Symbol for g in self.given):
+            return [v, *(self.times if self.is_plain else ())]
+        terms = (
+            sp.Add.make_args(sp.expand_mul(v)) if not v.is_polynomial() else sp.Add.make_args(sp.expand(v))
+        )
+        return [sp.S.One, *(term.as_independent(*self.given, as_Add=False)[1] for term in terms)]
+
+    def product(self, other: Subspace) -> Subspace | None:
+        if not isinstance(other, Measurable):
+            return None
+        try:
+            return self._product(other)
+        except HilbertError:
+            return None
+
+    def _product(self, other: Measurable) -> Subspace | None:
+        space = self.space
+        for inner, outer in ((self, other), (other, self)):
+            if inner is outer or (outer._determines(inner.given) and outer._holds(inner.times)):
+                return inner
+        zero: Subspace = space.span()
+        if not (self.is_plain and other.is_plain):
+            products = [b * c for b in self.times for c in other.times]
+            both = list(dict.fromkeys(self.given + other.given))
+            return zero if space.vanish(space.conditional(products, both), products) else None
+        shared = [g for g in self.given if other._determines([g])]
+        shared += [g for g in other.given if self._determines([g]) and g not in shared]
+        if all(g.is_Symbol for g in shared) and separated(
+            space.law, self.given, other.given, shared, space.weight
+        ):
+            common: Subspace = space.functions_of(shared)
+            return common
+        return None
+
+    def _determines(self, fs: Sequence[sp.Expr]) -> bool:
+        """Whether each of fs is plainly a function of the given variables."""
+        law = self.space.law
+        known = {law.variable(g): sp.Dummy() for g in self.given}
+        rest = [
+            law.variable(f) for f in fs if law.variable(f).xreplace(known).free_symbols & set(law.coordinates)
+        ]
+        if not rest:
+            return True
+        try:
+            return bool(
+                self.space.is_exact
+                and self.space.vanish(
+                    self.space.subtract(rest, self.space.conditional(rest, self.given)), rest
+                )
+            )
+        except HilbertError:
+            return False
+
+    def _holds(self, fs: Sequence[sp.Expr]) -> bool:
+        return (
+            self._determines(fs)
+            if self.is_plain
+            else all(b in self.times for b in fs) or self.fit(fs).is_perfect()
+        )
+
+
+def _is(f: sp.Expr, value: sp.Expr, values: Sequence[sp.Expr]) -> sp.Expr:
+    """The indicator that f has one of its values; for two values, as a linear function."""
+    if len(values) == 2:
+        other = values[1] if value == values[0] else values[0]
+        return (f - other) / (value - other)
+    return sp.Piecewise((1, sp.Eq(f, value)), (0, True))
+
+
+def _solved(system: sp.Matrix, rank_only: bool = False) -> tuple[sp.Matrix, bool]:
+    k = system.rows
+    names = {node: sp.Dummy() for node in system.atoms(Applied)}
+    system = system.xreplace(names)
+    elimination = eliminate(system[:, :k], system[:, k : k if rank_only else None])
+    return elimination.particular.xreplace({name: node for node, name in names.items()}), len(
+        elimination.pivots
+    ) == k

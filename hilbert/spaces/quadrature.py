@@ -1,0 +1,73 @@
+"""L2(P) by numerical integration."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hilbert.algebra.family import Family, Known
+from hilbert.algebra.floats import FloatSolution
+from hilbert.algebra.solution import Solution
+from hilbert.ground.arrays import EPS, Array
+from hilbert.ground.errors import BadInput
+from hilbert.ground.scalars import exact
+from hilbert.ground.wide import Wide
+from hilbert.probability.expansion import Expansion
+from hilbert.probability.law import Law
+from hilbert.probability.quadrature import integrate_gram, integrate_means
+from hilbert.spaces.integrated import Integrated
+
+
+class Quadrature(Integrated):
+    """The space with ⟨u, v⟩ = E[uv] under the law P, to within `tol`·‖u‖‖v‖.
+
+    >>> from hilbert.distributions import Uniform
+    >>> X = sp.Symbol("X")
+    >>> round(Quadrature(Law({X: Uniform(0, 1)})).expect(1 / (1 + X)), 12)
+    0.69314718056
+    """
+
+    def __init__(self, P: Law, tol: float = 1e-12) -> None:
+        super().__init__(P)
+        if not isinstance(tol, numbers.Real) or not 1e-15 <= tol < 1:
+            raise BadInput(f"tol must be a number from 1e-15, the limit of float64, to below 1, not {tol!r}.")
+        self.tol = self.accuracy = float(tol)
+        self.tolerance = max(self.tolerance, min(100 * self.tol, self.tol**0.5))
+
+    def _settings(self) -> tuple[Any, ...]:
+        return (self.tol,)
+
+    def atoms(self, fs: Sequence[sp.Expr]) -> tuple[Expansion, Family]:
+        expansion = self.expand(fs)
+        integrals = integrate_gram(self.law, exact_all(expansion.expressions()), self.weight, self.tol)
+        noise = np.maximum(16 * integrals.noise, 16 * EPS)
+        return expansion, Known(integrals.gram, noise, integrals.noise, integrals.deviations)
+
+    def means(self, fs: Sequence[sp.Expr]) -> Sequence[Any]:
+        return list(integrate_means(self.law, exact_all(self.own(fs, 1)), self.weight, self.tol))
+
+    def score_gram(self, solution: Solution) -> Array:
+        assert isinstance(solution, FloatSolution)
+        vectors = exact_all([*solution.terms, *solution.targets])
+
+        def expressions(C: Any) -> list[sp.Expr]:
+            return [
+                sp.Add(*(sp.Rational(c) * v for c, v in zip(column, vectors, strict=True) if c))
+                for column in solution.express(C).T
+            ]
+
+        # The working vectors are sparse in the atoms, and the basis is not: change basis after integrating.
+        working, residuals = expressions(np.eye(solution.k)), expressions(solution.working_residual)
+        self.require_scores(solution.terms, residuals)
+        family = self.base.family([self.weight * f * u for u in residuals for f in working])
+        Z = Wide.of(solution.Z).map(lambda word: np.kron(np.eye(len(residuals)), word))
+        gram: Array = family.gram(Z) / self.base.means([self.weight])[0] ** 2
+        return gram
+
+
+def exact_all(fs: Sequence[sp.Expr]) -> list[sp.Expr]:
+    return [exact(f) for f in fs]

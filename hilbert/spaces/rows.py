@@ -1,0 +1,73 @@
+"""What the spaces of data, ℝⁿ and L2(Pₙ), offer to inference."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from hilbert.algebra.operators import Operator
+from hilbert.algebra.solution import Solution
+from hilbert.algebra.space import Space, Vectors
+from hilbert.ground.arrays import Array, frozen
+from hilbert.ground.blocks import Block, Sums
+from hilbert.ground.wide import cross
+
+
+class RowSpace(Space):
+    """A space whose inner product is a sum over rows; its solutions' families can `sum` over them."""
+
+    @property
+    def has_independent_rows(self) -> bool:
+        return True
+
+    def constant(self) -> Vectors:
+        """The vector of ones."""
+        raise NotImplementedError
+
+    def clusters(self, labels: Any, vectors: Vectors) -> Array:
+        """Each row's cluster as a number from 0. The labels must line up with these vectors' rows."""
+        raise NotImplementedError
+
+    def leverages(self, structure: Solution) -> Array:
+        mass, inverse = structure.family.mass, structure.inverse_Z
+        (blocks,) = structure.family.sum(lambda block, Z: ([leverage(block, Z, inverse, mass)],), structure.Z)
+        return np.concatenate(blocks)
+
+    def diagonal(self, operator: Operator) -> Any:
+        if any(len(word) > 1 for _, word in operator.words):
+            raise self._no_matrices()
+        parts = [float(c) * (word[0].leverages() if word else 1.0) for c, word in operator.words]
+        return frozen(sum(parts, np.zeros(self.span().leverages().shape)))
+
+
+def leverage(block: Block, Z: Array, inverse: Array | None, mass: Any) -> Array:
+    """The diagonal of the projector at a block, from the values of a basis and its inverse Gram matrix."""
+    squares = np.einsum("...ji,...ji->...i", Z, Z) if inverse is None else (Z * (inverse @ Z)).sum(axis=0)
+    h: Array = squares if block.weights is None else squares * block.weights
+    return h if np.all(mass == 1) else h / np.asarray(mass)[..., None]
+
+
+def score_products(Z: Array, u: Array, factor: Array | None, joint: bool = False) -> Array:
+    """Σ factor·ssᵀ over a block, where s = Z·u: a matrix for each residual u, or if `joint` one for all."""
+    is_exact = Z.dtype == object
+    if factor is not None and not is_exact:
+        u = u * np.sqrt(factor)[..., None, :]  # a product of S with itself is half the work
+    S = Z[..., None, :, :] * u[..., None, :]
+    S = S.reshape(*S.shape[:-3], 1, -1, S.shape[-1]) if joint else S
+    if S.shape[:-2] == (1,) and not is_exact:
+        return cross(S[0], S[0])[None]
+    products: Array = (S * factor if is_exact and factor is not None else S) @ S.mT
+    return products
+
+
+def score_sums(solution: Solution) -> Array:
+    """`L2.score_gram`, where the space has rows."""
+    family = solution.family
+    (sums,) = family.sum(_joint_scores, solution.Z, solution.working_residual)
+    gram: Array = sums[0] * family.n / family.mass**2
+    return gram
+
+
+def _joint_scores(block: Block, Z: Array, u: Array) -> Sums:
+    return (score_products(Z, block.weighted(u), None, joint=True),)

@@ -1,0 +1,34 @@
+"""The reference distributions of tests and intervals. scipy.special is imported only when one is needed."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from hilbert.ground.arrays import Array
+from hilbert.ground.errors import BadInput
+
+
+def floats(values: Any) -> Array:
+    try:
+        return np.asarray(values).astype(float)
+    except TypeError:
+        raise BadInput(
+            "P-values and intervals need numbers, and this result has symbols. Substitute values."
+        ) from None
+
+
+def f_tail(F: Any, restrictions: Any, df: int) -> Any:
+    from scipy.special import fdtrc
+
+    tail = fdtrc(restrictions, df, floats(F))
+    return tail if np.ndim(tail) else float(tail)
+
+
+def t_quantile(level: float, df: int) -> float:
+    """The half-width, in standard errors, of an interval with this level."""
+    from scipy.special import stdtrit
+
+    if not isinstance(level, numbers.Real) or not 0 < level < 1:
+        raise BadInput(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
+    return -float(stdtrit(df, (1 - float(level)) / 2))
