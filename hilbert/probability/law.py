@@ -10,12 +10,15 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from hilbert.ground.columns import Columns
 from hilbert.ground.errors import BadInput
 from hilbert.ground.printing import latex, listing, text
 from hilbert.ground.scalars import count
 from hilbert.probability import validation
 from hilbert.probability.distribution import Array, Distribution, Points, Printer, Shape
 from hilbert.probability.evaluation import compute
+from hilbert.probability.extremes.bounds import Bounds
+from hilbert.probability.families.finite import Rows
 from hilbert.probability.families.unknown import Unknown
 from hilbert.probability.steps import Step, conditioned_on, conditions, read
 from hilbert.probability.substitution import substitution
@@ -51,13 +54,18 @@ class Law:
         self._probes: dict[tuple[int, ...], dict[str, Array]] = {}
         # What other modules have worked out about this law, which never changes.
         self.memo: dict[Any, Any] = {}
-        self.assumptions: tuple[sp.Basic, ...] = self.stated
-        self.assumptions = validation.validate(self, written)
+        self.bounds = Bounds(self.steps)
+        self.assumptions: tuple[sp.Basic, ...] = validation.assumptions(self)
+        validation.validate(self, written)
 
     @classmethod
     def of(cls, data: Any) -> Law:
         """Pₙ as a law: each row of `data` has probability 1/n."""
-        raise NotImplementedError
+        columns = Columns(data)
+        if not columns.n:
+            raise BadInput("The data have no rows, so they have no law.")
+        rows = np.column_stack([np.asarray(columns.numbers(name), dtype=float) for name in columns.names])
+        return cls({tuple(columns.names): Rows(rows)})
 
     def subs(self, values: Any, value: Any = None) -> Law:
         """The law with values for parameters, and formulas for undefined functions: `{p(X): X / 2}`."""
@@ -67,6 +75,10 @@ class Law:
             if after is sp.false:
                 raise BadInput(f"These values break the law's assumption {text(claim)}.")
         return Law({step.symbols: _changed(step.rule, change) for step in self.steps}, assume)
+
+    def instance(self, names: Names, values: Mapping[sp.Symbol, sp.Expr]) -> Law:
+        """The law of the named coordinates and their ancestors, with values for its own parameters."""
+        return Law({s.symbols: _changed(s.rule, lambda f: f.xreplace(values)) for s in self.needed(names)})
 
     # Structure
 
@@ -112,6 +124,23 @@ class Law:
         """The undefined functions in the law, as they are applied there."""
         return frozenset().union(*(e.atoms(AppliedUndef) for step in self.steps for e in step.expressions))
 
+    @cached_property
+    def signed(self) -> dict[sp.Symbol, sp.Symbol]:
+        """For each symbol, its namesake with the assumptions that the law implies, such as positive."""
+        return {x: validation.signed(self, x) for x in self.symbols.values()}
+
+    def free(self, f: sp.Basic) -> set[sp.Symbol]:
+        """The symbols other than coordinates in f and in the laws of what it depends on."""
+        inherited = (step.rule.free_symbols for step in self.needed(f.free_symbols))
+        return set(f.free_symbols).union(*inherited).difference(self.coordinates)
+
+    def is_parametric(self, names: Names) -> bool:
+        """Whether values for the parameters would make the named coordinates numeric."""
+        return not self._symbolic or not any(
+            isinstance(step.rule, Unknown) or any(f.has(AppliedUndef) for f in step.expressions)
+            for step in self.needed(names)
+        )
+
     def is_numeric(self, names: Names = None) -> bool:
         """Whether the named coordinates can be drawn."""
         return not self._symbolic or self._symbolic.isdisjoint(self._needed(names))
@@ -142,7 +171,7 @@ class Law:
         return sum(step.rule.width for step in self.needed(names) if isinstance(step.rule, Distribution))
 
     def at(self, u: Array, names: Names = None) -> dict[str, Array]:
-        """The named coordinates and their ancestors, by the quantile transform of `width` rows of uniforms."""
+        """The named coordinates and their ancestors, as quantiles of `width` rows of uniforms."""
         u, used = np.asarray(u, dtype=float), 0
 
         def transform(rule: Distribution, points: Points) -> list[Array]:

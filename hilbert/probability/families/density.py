@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Self
 
+import numpy as np
 import sympy as sp
 
 from hilbert.ground.errors import BadInput
 from hilbert.ground.printing import latex
 from hilbert.probability.distribution import Array, Distribution, Points, Printer, Univariate, parameter
+from hilbert.probability.evaluation import compute
+from hilbert.probability.families.nested import Level, Limit, logarithm, outermost
 
-Limit = tuple[sp.Symbol, sp.Expr, sp.Expr]
+_CHECKED = 24  # values of the earlier coordinates at which the integral is checked
 
 
 class Density(Distribution):
@@ -64,9 +69,7 @@ class Density(Distribution):
         if len(coordinates) != self.size:
             return self
         if clash := {x.name for x in self.free_symbols} & {x.name for x in coordinates}:
-            raise BadInput(
-                f"its density holds {min(clash)} but gives no range for it. Use one symbol for both."
-            )
+            raise BadInput(f"its density holds {min(clash)} but gives no range for it. Use one symbol.")
         other = copy.copy(self)
         if {x.name for x in coordinates} == {x.name for x in self.variables}:
             other._rename({x.name: x for x in coordinates})
@@ -74,6 +77,42 @@ class Density(Distribution):
             other._rename({x.name: c for x, c in zip(self.variables, coordinates, strict=True)})
         ranges = {x: (x, low, high) for x, low, high in other.limits}
         return (LineDensity if self.size == 1 else Density)(other.expression, *map(ranges.get, coordinates))
+
+    def map(self, change: Callable[[sp.Expr], sp.Expr]) -> Self:
+        other = super().map(change)
+        other.__dict__.pop("_levels", None)
+        return other
+
+    @cached_property
+    def _levels(self) -> Level:
+        return outermost(self.expression, self.limits)
+
+    def _outermost(self, points: int) -> Level:
+        self._levels.allow(points)
+        return self._levels
+
+    def check(self, points: Points | None) -> None:
+        given = {x.name: (points or {})[x.name] for x in self.free_symbols}
+        extremes = [pick(values) for values in given.values() for pick in (np.argmin, np.argmax)]
+        rows = [*extremes, *range(_CHECKED // self.size**2)]
+        logs, error = np.reshape(
+            self._outermost(0).log_total({k: v[rows] for k, v in given.items()}), (2, -1)
+        )
+        if np.any(wrong := abs(logs) > 1e-8 + 100 * error):
+            i = int(np.argmax(wrong))
+            where = "".join(f" at {name} = {values[rows[i]]:.4g}" for name, values in sorted(given.items()))
+            total = f"{np.exp(logs[i]):.10g}" if logs[i] < 300 else "infinity"
+            raise BadInput(f"its density integrates to {total}{where}, not to 1. Divide it by its integral.")
+        if np.any(error > 1e-3):
+            raise BadInput("its density has a pole that is too strong to integrate. Check it, or use Beta.")
+
+    def transform(self, u: Array, points: Points) -> list[Array]:
+        known = dict(points)
+        level: Level | None = self._outermost(u[0].size)
+        for row in u:
+            assert level
+            known[level.x.name], level = level.quantile(row, known), level.inner
+        return [known[x.name] for x in self.variables]
 
     def show(self, write: Printer) -> str:
         ranges = [" < ".join(map(write, (low, x, high))) for x, low, high in self.limits]
@@ -96,6 +135,26 @@ class LineDensity(Density, Univariate):
 
     def arguments(self, points: Points) -> tuple[Array, ...]:
         return tuple(points[name] for name in sorted(x.name for x in self.free_symbols))
+
+    def _given(self, theta: tuple[Array, ...]) -> dict[str, Array]:
+        return dict(zip(sorted(x.name for x in self.free_symbols), theta, strict=True))
+
+    def quantile(self, u: Array, *theta: Array) -> Array:
+        return self._outermost(np.broadcast(u, *theta).size).quantile(u, self._given(theta))
+
+    def upper_quantile(self, q: Array, *theta: Array) -> Array:
+        return self.quantile(1 - q, *theta)
+
+    def cdf(self, x: Array, *theta: Array) -> Array:
+        return self._outermost(np.broadcast(x, *theta).size).cdf(x, self._given(theta))
+
+    def sf(self, x: Array, *theta: Array) -> Array:
+        return 1 - self.cdf(x, *theta)
+
+    def log_density(self, x: Array, *theta: Array) -> Array:
+        points = self._given(theta) | {self.variables[0].name: x}
+        low, high = (compute(end, points) for end in self.support)
+        return np.where((x < low) | (x > high), -np.inf, logarithm(self.expression, points))
 
 
 def _bound(end: object) -> sp.Expr:

@@ -72,6 +72,8 @@ class Finite(Distribution):
         return [r for p in dict.fromkeys(self.probabilities) for r in probability(p, "each probability")]
 
     def check(self, points: Points | None) -> None:
+        if any(p is sp.oo or p is sp.S.NegativeInfinity for p in self.parameters):
+            raise BadInput("its values and probabilities must be finite.")
         total = sp.Add(*self.probabilities)
         if total == 1:
             return
@@ -95,10 +97,16 @@ class Finite(Distribution):
             index = np.searchsorted(edges, u[0], side="right")
         else:
             index = sum((u[0] >= edge for edge in edges), np.zeros(u[0].shape, int))
+        return self.pick(index, values)
+
+    @staticmethod
+    def pick(index: Array, values: Array) -> list[Array]:
+        """For each coordinate, the entry of a table of values that `index` selects at each point."""
         if values.ndim == 2:
             return [column[index] for column in values.T]
-        full = np.broadcast_to(np.moveaxis(values, (0, 1), (-1, -2)), (*index.shape, self.size, len(self)))
-        return [np.take_along_axis(full[..., i, :], index[..., None], -1)[..., 0] for i in range(self.size)]
+        columns = (np.moveaxis(column, 0, -1) for column in values.swapaxes(0, 1))
+        full = (np.broadcast_to(column, (*index.shape, len(values))) for column in columns)
+        return [np.take_along_axis(column, index[..., None], -1)[..., 0] for column in full]
 
     def show(self, write: Printer) -> str:
         def entry(outcome: Outcome, mass: sp.Expr) -> str:

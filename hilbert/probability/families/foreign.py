@@ -2,25 +2,26 @@
 
 from __future__ import annotations
 
+import math
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from hilbert.ground.errors import BadInput
+from hilbert.ground.errors import BadInput, TooLarge
 from hilbert.ground.printing import latex
 from hilbert.ground.scalars import exact
 from hilbert.probability.distribution import Array, Distribution, Printer, Univariate
 from hilbert.probability.families.finite import Finite
+from hilbert.probability.families.line import Normal
 
 
 def from_scipy(source: Any) -> Distribution | None:
     """The family for a scipy distribution; None for any other object."""
     kinds = {kind.__name__ for kind in type(getattr(source, "dist", source)).__mro__}
     if kinds & {"multi_rv_frozen", "multi_rv_generic"}:
-        raise BadInput(
-            "scipy's joint distributions cannot stand in a law. Use MultivariateNormal or Density."
-        )
+        raise BadInput("scipy's joint distributions are not supported. Use MultivariateNormal or Density.")
     if not (hasattr(source, "support") and (hasattr(source, "ppf") or hasattr(source, "icdf"))):
         return None
     if isinstance(source, type) or getattr(source, "numargs", 0):
@@ -49,6 +50,7 @@ class Scipy(Univariate):
     def __init__(self, source: Any, discrete: bool, support: Array) -> None:
         super().__init__()
         self.source, self.discrete, self._old = source, discrete, hasattr(source, "ppf")
+        self._powers: dict[int, tuple[float, float, float, float] | None] = {}
         self._support = [
             exact(float(end)) if np.isfinite(end) else int(np.sign(end)) * sp.oo for end in support
         ]
@@ -57,12 +59,70 @@ class Scipy(Univariate):
     def support(self) -> tuple[sp.Expr, sp.Expr]:
         return self._support[0], self._support[1]
 
+    def standard(self) -> tuple[sp.Expr, sp.Expr, Univariate]:
+        return self._standard
+
+    @cached_property
+    def _standard(self) -> tuple[sp.Expr, sp.Expr, Univariate]:
+        source, kind = self.source, type(self.source).__name__
+        if self._old and hasattr(source, "dist") and not self.discrete:
+            names = [*(source.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+            shapes = dict(zip(names, source.args, strict=False)) | source.kwds
+            location, scale = exact(float(shapes.pop("loc", 0))), exact(float(shapes.pop("scale", 1)))
+            if (location, scale) != (0, 1):
+                plain = source.dist(**shapes)
+                return location, scale, Scipy(plain, False, np.array(plain.support(), dtype=float))
+        if kind == "Normal":
+            return exact(float(source.mu)), exact(float(source.sigma)), Normal()
+        return sp.S.Zero, sp.S.One, self
+
     @np.errstate(all="ignore")
     def _ask(self, old: str, new: str, x: Array) -> Array:
         return np.asarray(getattr(self.source, old if self._old else new)(x), dtype=float)
 
     def quantile(self, u: Array, *theta: Array) -> Array:
-        return self._ask("ppf", "icdf", u)
+        if not self.discrete or np.size(u) < 64:
+            return self._ask("ppf", "icdf", u)
+        # For many families scipy searches anew for each point, so one table serves all but the far tail.
+        first = float(self._ask("ppf", "icdf", np.min(u)))
+        for length in (64, 4096, 2**18, 2**22):
+            masses = np.exp(self.log_density(first + np.arange(1, length)))
+            table = self.cdf(first) + np.concatenate([[0.0], np.cumsum(masses)])
+            if table[-1] >= np.max(u) or table[-1] > 1 - 1e-13:
+                break
+        x = first + (index := np.searchsorted(table, u))
+        if np.any(far := index == length):
+            if table[-1] < 1 - 1e-13 and self._power_law(1):
+                raise TooLarge(f"The tail of {self!r} is too long to tabulate. Use Quadrature, or P.sample.")
+            x[far] = self._ask("ppf", "icdf", u[far])
+        return x
+
+    def _power_law(self, side: int) -> tuple[float, float, float, float] | None:
+        """(end, distance, log density there, exponent) if the density is a power near this end."""
+        if side not in self._powers:
+            end, scale = float(self.support[side > 0]), 1.0
+            if not self.discrete:
+                scale = float(np.ptp(self.quantile(np.array([0.25, 0.75]))))
+            if math.isinf(end):
+                end, x = 0.0, side * np.floor(scale * np.array([1e9, 1e11, 1e13]) + 1)
+            else:
+                x = end - side * scale * np.array([1e-7, 1e-9, 1e-11])
+            with np.errstate(all="ignore"):
+                logs, distances = self.log_density(x), abs(x - end)
+                slopes = np.diff(logs) / np.diff(np.log(distances))
+            straight = np.isfinite(slopes).all() and np.ptp(slopes) < 1e-3
+            self._powers[side] = (end, distances[2], logs[2], round(slopes[1], 4)) if straight else None
+        return self._powers[side]
+
+    def far_log_density(self, x: Any, mp: Any) -> tuple[Any, float]:
+        """At an mpmath x, which floats may not hold: the log density, and its error."""
+        for side, limit in zip((-1, 1), self.support, strict=True):
+            if law := self._power_law(side):
+                end, distance, height, exponent = law
+                if (side * x > distance) if limit.is_infinite else (abs(x - end) < distance):
+                    return height + exponent * mp.log(abs(x - end) / distance), 0.0
+        value = float(self.log_density(float(x))) if abs(x) < 1e150 else math.nan
+        return value, 1e-15 * abs(value) if math.isfinite(value) else 0.0
 
     def upper_quantile(self, q: Array, *theta: Array) -> Array:
         return self._ask("isf", "iccdf", q)
