@@ -40,7 +40,9 @@ def common_part(span: Span, V: Subspace) -> Span:
     basis = span.orthonormal()
     sines, directions = _singular(space, V.fit(basis).remainders)
     allowed = norms(directions * space.negligible(basis))
-    return Span(space, space.combine(basis, directions[space.are_zero(sines, allowed)].T))
+    # Which combinations of two spans coincide does not depend on how well the inner product is known.
+    inside = sines <= allowed if V.finite is not None else space.are_zero(sines, allowed)
+    return Span(space, space.combine(basis, directions[inside].T))
 
 
 def _singular(space: Space, vectors: Vectors) -> tuple[Array, Array]:

@@ -57,6 +57,8 @@ class Subspace(Named):
         return self.project(v).is_perfect()
 
     def __le__(self, other: Subspace) -> bool:
+        if self.finite is not None:
+            return self._beside(other).fit(self.space.alike(self.finite, [other]).independent).is_perfect()
         return (self._beside(other).perp.projector @ self.projector).is_zero()
 
     def __ge__(self, other: Subspace) -> bool:
@@ -68,6 +70,8 @@ class Subspace(Named):
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Subspace):
             return NotImplemented
+        if self.finite is not None and other.finite is not None:
+            return self <= other <= self
         return self is other or self.projector == self._beside(other).projector
 
     __hash__ = None  # type: ignore[assignment]

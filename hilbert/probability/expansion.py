@@ -30,7 +30,8 @@ def centre_of(values: Array) -> tuple[Fraction, float]:
     values = np.sort(values[np.isfinite(values)])
     if len(values) == 0:
         return Fraction(0), 0.0
-    low, high = (values[i].item() for i in (len(values) // 8, -1 - len(values) // 8))
+    number = float if values.dtype.kind == "f" else int
+    low, high = (number(values[i]) for i in (len(values) // 8, -1 - len(values) // 8))
     spread, middle = (high - low) / 2, low + (high - low) / 2
     if not 0 < spread < abs(middle) / 1.1:
         return Fraction(0), spread

@@ -51,6 +51,13 @@ class Groups:
         return {key: i for i, key in enumerate(_keys(self.levels, self.codes, self.count))}
 
 
+def row_variable(columns: Columns, values: Array, label: str) -> sp.Expr:
+    """The random variable with these values at the rows that are kept, and zero at the others."""
+    everywhere = np.zeros(columns.length)
+    everywhere[slice(None) if columns.rows is None else columns.rows] = values
+    return Groups(columns, (), np.arange(0), columns.length, []).variable(everywhere, label)
+
+
 def crossed(levels: Sequence[Levels], n: int) -> tuple[Array, int]:
     """Number the combinations of levels that occur."""
     if not levels:
@@ -76,8 +83,6 @@ class _Table:
     identity: str
 
     def at(self, levels: Sequence[Levels]) -> Array:
-        if not levels:
-            raise BadInput("This variable has a value for each row of its data, and for no other point.")
         codes, count = crossed(levels, len(levels[0][0]))
         try:
             found = [self.groups.position[key] for key in _keys(levels, codes, count)]
@@ -114,8 +119,19 @@ class Lookup(Applied):
 
     def values(self, points: Any, value: Callable[[sp.Basic], Any]) -> Array:
         table, on_data = self.function, isinstance(points, DataPoints)
-        if on_data and isinstance(table, _Table) and table.groups.columns is points.columns:
+        if (
+            on_data
+            and self.arguments
+            and isinstance(table, _Table)
+            and table.groups.columns is points.columns
+        ):
             found: Array = table.values[table.groups.codes[points.at]]
+            return found
+        if not self.arguments:
+            if not on_data or points.columns.length != len(table.values):
+                raise BadInput(f"{text(self)} has a value for each row of its data, and for no other point.")
+            rows = points.columns.rows
+            found = table.values[points.at if rows is None else rows[points.at]]
             return found
         levels, shape = [], ()
         for key in self.arguments:
@@ -126,8 +142,7 @@ class Lookup(Applied):
             else:
                 shape = np.shape(numbers := value(key))
                 levels.append(factorize(np.ravel(numbers)))
-        found = table.at(levels).reshape(shape)
-        return found
+        return np.reshape(table.at(levels), shape)
 
 
 class Level(Lookup):

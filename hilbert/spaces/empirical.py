@@ -19,7 +19,7 @@ from hilbert.ground.column import factorize, library
 from hilbert.ground.errors import BadInput
 from hilbert.ground.printing import listing, text
 from hilbert.probability.expansion import Expansion
-from hilbert.probability.levels import Groups, Level
+from hilbert.probability.levels import Groups, Level, row_variable
 from hilbert.probability.points import DataPoints
 from hilbert.probability.values import AtomBlock, numeric_columns
 from hilbert.probability.variables import indicator, is_several
@@ -149,7 +149,7 @@ class Empirical(NumericL2, RowSpace):
         )
 
     def _each_row(self, values: Array, label: str) -> sp.Expr:
-        return Groups(self.sample.local.columns, (), np.arange(self.n), self.n, []).variable(values, label)
+        return row_variable(self.sample.local.columns, values, label)
 
     def replicate(self, fs: Sequence[sp.Expr], shape: tuple[int, int], rng: Any) -> tuple[Expansion, Family]:
         sample, rows = self.sample.local, rng.integers(self.n, size=shape)

@@ -54,7 +54,7 @@ def score_products(Z: Array, u: Array, factor: Array | None, joint: bool = False
     if factor is not None and not is_exact:
         u = u * np.sqrt(factor)[..., None, :]  # a product of S with itself is half the work
     S = Z[..., None, :, :] * u[..., None, :]
-    S = S.reshape(*S.shape[:-3], 1, -1, S.shape[-1]) if joint else S
+    S = S.reshape(*S.shape[:-3], 1, S.shape[-3] * S.shape[-2], S.shape[-1]) if joint else S
     if S.shape[:-2] == (1,) and not is_exact:
         return cross(S[0], S[0])[None]
     products: Array = (S * factor if is_exact and factor is not None else S) @ S.mT

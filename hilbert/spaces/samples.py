@@ -61,7 +61,6 @@ class Sample:
     def __init__(self, data: Any, weights: Any, drop_missing: Any) -> None:
         self.columns = Columns(data)
         self.weights: Array | None = None
-        self.weight_variable: Any = None
         self._profiles: dict[str, tuple[Fraction, float]] = {}
         if names := [str(name) for name in listed(drop_missing)]:
             self.columns = self.columns.keep(~np.any([self.columns[name].gaps() for name in names], axis=0))

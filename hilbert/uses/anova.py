@@ -69,7 +69,7 @@ def anova(v: Any, *subspaces: Any) -> Anova:
     # Each sum of squares is the length of a difference of residuals, not a difference of squares.
     gains = [space.subtract(a.remainders, b.remainders) for a, b in itertools.pairwise(fits)]
     lengths = (
-        np.array([space.solve(space.vectors([]), gain).distance for gain in gains]) * (steps > 0)[:, None]
+        np.array([space.solve(space.vectors([]), gain).distance for gain in gains]) * np.sign(steps)[:, None]
     )
     with np.errstate(all="ignore"):
         F = (lengths / last.distance) ** 2 * df / steps[:, None].astype(lengths.dtype)

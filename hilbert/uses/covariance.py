@@ -17,6 +17,7 @@ from hilbert.spaces.rows import leverage, score_products
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3")
 _POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}  # of 1 − h, by which a squared residual is divided
+_NEAR = 1e-5
 
 
 def kind_of(cov: Any, clustered: bool = False) -> str:
@@ -32,11 +33,13 @@ class Covariance:
     """`meat` has a matrix for each target, in units of the solution's `scales`.
 
     `blind` spans the directions that rest on a row of leverage one, whose residual says nothing.
+    `extreme` has the scores of rows with a leverage near one, which would swamp the rest of the meat.
     """
 
     solution: Solution
     meat: Array
     blind: Array | None = None
+    extreme: Array | None = None
 
     def is_blind(self, dual: Array) -> Array:
         if self.blind is None:
@@ -47,20 +50,32 @@ class Covariance:
         found: Array = (unit @ self.blind * unit).sum(axis=-1) > 1e-14
         return found
 
+    def working(self, dual: Array) -> Array:
+        """For each working target, the covariance of the estimates with these duals."""
+        dual = dual[..., None, :, :]
+        C: Array = dual @ self.meat @ dual.mT
+        return C if self.extreme is None else C + (dual @ self.extreme) @ (dual @ self.extreme).mT
+
     def matrices(self, dual: Array) -> Array:
-        """For each target, the covariance of the estimates with these duals."""
-        scaled = self.solution.scales[:, None, None] * dual
+        if self.solution.is_exact:
+            return self.working(dual)
+        scale = power_of_two(norms(dual))[:, None]
+        C, scale = self.working(dual / scale), self.solution.scales[:, None, None] * scale
         with np.errstate(over="ignore", invalid="ignore"):
-            C: Array = scaled @ self.meat @ scaled.mT
-        return C if self.solution.is_exact else (C + C.mT) / 2
+            matrices: Array = (C + C.mT) / 2 * scale * scale.mT
+        return matrices
 
     def errors(self, dual: Array) -> Array:
-        """Their standard errors, with a column for each target. They need not have squares in float64."""
+        """The standard errors, with a column for each target. They need not have squares in float64."""
         if self.solution.is_exact:
-            return np.frompyfunc(sp.sqrt, 1, 1)(tidied(self.matrices(dual).diagonal(0, 1, 2).T))  # type: ignore[no-any-return]
+            roots: Array = np.frompyfunc(sp.sqrt, 1, 1)(tidied(self.working(dual).diagonal(0, 1, 2).T))
+            return roots
         scale = power_of_two(norms(dual))[..., None]
         unit = (dual / scale)[..., None, :, :]
-        errors: Array = np.sqrt(np.abs(np.vecdot(unit @ self.meat, unit))).mT * scale * self.solution.scales
+        squares = np.abs(np.vecdot(unit @ self.meat, unit))
+        if self.extreme is not None:
+            squares += ((unit @ self.extreme) ** 2).sum(axis=-1)
+        errors: Array = np.sqrt(squares).mT * scale * self.solution.scales
         return errors
 
 
@@ -91,19 +106,23 @@ def clusters_in(solution: Solution, codes: Array) -> int:
 
 def robust(solution: Solution, n: int, df: int, kind: str, absorbed: Array | None = None) -> Covariance:
     """HC0 to HC3. `absorbed` has the rows' leverages in the part of the subspace that has no terms."""
-    family, power = solution.family, _POWER[kind]
-    Z, u, mass = solution.Z, solution.working_residual, np.asarray(family.mass)
-    separate = absorbed is None and not solution.is_exact and len(Z.shape) == 2
-    near = 1e-5 if separate else 1e-10
-    meat, blind, rows = family.sum(partial(_scores, power, solution.inverse_Z, mass, absorbed, near), Z, u)
-    if rows and separate:
-        extra, blind = _near_one(solution, power, near, *map(np.hstack, zip(*rows, strict=True)))
-        meat = meat + extra
-    if not solution.is_exact:
-        meat = meat / mass[..., None, None, None] ** 2
-    if kind == "HC1":
-        meat = meat * _ratio(solution, n, df)
-    return Covariance(solution, meat, blind if rows else None)
+    family, power, mass = solution.family, _POWER[kind], np.asarray(solution.family.mass)
+    Z, u = solution.Z, solution.working_residual
+    # Rows are taken for leverage one by a threshold, unless they can be given a closer look.
+    closer = absorbed is None and not solution.is_exact and len(Z.shape) == 2
+    scores = partial(_scores, power, solution.inverse_Z, mass, absorbed, _NEAR if closer else 1e-10)
+    meat, aside = family.sum(scores, Z, u)
+    factor = _ratio(solution, n, df) if kind == "HC1" else 1
+    meat = meat * factor if solution.is_exact else meat * (factor / mass[..., None, None, None] ** 2)
+    if not aside:
+        return Covariance(solution, meat)
+    Q, u = (np.concatenate(parts, axis=-1) for parts in zip(*aside, strict=True))
+    if not closer:
+        return Covariance(solution, meat, Q @ Q.mT)
+    gap, u = _near_one(solution, Q, u)
+    ones = gap < 1e-21
+    extreme = Q[:, ~ones] * u[:, None, ~ones] * np.sqrt(factor / gap[~ones] ** power)
+    return Covariance(solution, meat, Q[:, ones] @ Q[:, ones].T, extreme)
 
 
 def _scores(
@@ -116,46 +135,40 @@ def _scores(
     Z: Array,
     u: Array,
 ) -> Sums:
-    """A block's share of the meat, leaving out the rows with a leverage near one, which it returns."""
+    """A block's share of the meat, and Z and u at the rows that are set aside for a leverage near one."""
     gap = 1 - leverage(block, Z, inverse, mass) - (0 if absorbed is None else absorbed[block.at])
     gap = tidied(gap) if Z.dtype == object else gap
     ones = gap == 0 if Z.dtype == object else gap < near
-    u = block.weighted(u)
     if not ones.any():
-        return score_products(Z, u, 1 / gap**power if power else None), 0, []
-    meat = score_products(Z, u, ~ones / np.where(ones, 1, gap) ** power)
+        return score_products(Z, block.weighted(u), 1 / gap**power if power else None), []
+    meat = score_products(Z, block.weighted(u), np.where(ones, 0, 1 / np.where(ones, gap + 1, gap) ** power))
     if Z.dtype == object:
-        return meat, Z[:, ones] @ Z[:, ones].T, [None]
-    root = (
-        np.sqrt((1 if block.weights is None else block.weights) / mass[..., None])[..., None, :]
-        * ones[..., None, :]
-    )
-    rows = [((Z * root)[:, ones], (u / np.where(ones, root, 1))[:, ones])] if Z.ndim == 2 else [None]
-    return meat, (Z * root) @ (Z * root).mT, rows
+        return meat, [(Z[:, ones], u[:, ones])]
+    root, rows = (_root(block, mass) * ones)[..., None, :], ones.reshape(-1, ones.shape[-1]).any(axis=0)
+    return meat, [((Z * root)[..., rows], (u * root)[..., rows])]
 
 
-def _near_one(solution: Solution, power: int, near: float, Q: Array, u: Array) -> tuple[Array, Array]:
-    """The meat and the blind directions of rows i where 1 − hᵢ and uᵢ have lost their digits.
+def _root(block: Block, mass: Any) -> Array:
+    """Rows times this are orthonormal in the plain sense."""
+    return np.sqrt((1 if block.weights is None else block.weights) / np.asarray(mass)[..., None])
 
-    Both follow from the other rows without cancellation: hᵢ(1 − hᵢ) = Σ hᵢⱼ² and hᵢuᵢ = −Σ hᵢⱼuⱼ, over j ≠ i.
+
+def _near_one(solution: Solution, Q: Array, u: Array) -> tuple[Array, Array]:
+    """1 − hᵢ and uᵢ, for rows at which both have lost their digits.
+
+    They follow from the other rows without cancellation: hᵢ(1 − hᵢ) = Σ hᵢⱼ² and hᵢuᵢ = −Σ hᵢⱼuⱼ over j ≠ i.
     """
-    family = solution.family
-    squares, products = family.sum(
-        partial(_from_others, Q, family.mass, near), solution.Z, solution.working_residual
-    )
+    others = partial(_from_others, Q, solution.family.mass)
+    squares, products = solution.family.sum(others, solution.Z, solution.working_residual)
     H = Q.T @ Q
     h, H = H.diagonal(), H - np.diag(H.diagonal())
-    gap, u = (squares + (H**2).sum(axis=1)) / h, -(products + u @ H) / h
-    ones = gap < 1e-21
-    return score_products(Q[:, ~ones], u[:, ~ones], 1 / gap[~ones] ** power), Q[:, ones] @ Q[:, ones].T
+    return (squares + (H**2).sum(axis=1)) / h, -(products + u @ H) / h
 
 
-def _from_others(Q: Array, mass: float, near: float, block: Block, Z: Array, u: Array) -> Sums:
-    root = np.sqrt((1 if block.weights is None else block.weights) / mass) * (
-        1 - leverage(block, Z, None, mass) >= near
-    )
+def _from_others(Q: Array, mass: float, block: Block, Z: Array, u: Array) -> Sums:
+    root = _root(block, mass) * (1 - leverage(block, Z, None, mass) >= _NEAR)
     H = Q.T @ (Z * root)
-    return (H**2).sum(axis=1), (u * root * mass) @ H.T
+    return (H**2).sum(axis=1), (u * root) @ H.T
 
 
 def _ratio(solution: Solution, a: int, b: int) -> Any:

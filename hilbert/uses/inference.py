@@ -239,7 +239,7 @@ class Inference(Displayed):
         else:
             # In an orthonormal basis of the restrictions, so that their scales and overlaps cost no digits.
             Q, R = np.linalg.qr((dual / norms(dual)[:, None]).T)
-            values, vectors = np.linalg.eigh(Q.T @ self._covariance.meat @ Q)
+            values, vectors = np.linalg.eigh(self._covariance.working(Q.T))
             if (values[:, 0] <= 1e-14 * values[:, -1]).any():
                 raise _singular()
             t = np.linalg.solve(R.T, d / norms(dual)[:, None] / solution.scales).T

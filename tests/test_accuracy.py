@@ -1,0 +1,184 @@
+"""Sample least squares against certified values and against arithmetic in fractions."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+import sympy as sp
+from oracle import design, digits, fractions, least_squares
+
+from hilbert import Empirical, NotEstimable, column_space, evaluate, infer, polynomials, project
+
+x = sp.Symbol("x")
+t = np.arange(8)
+y = np.array([2, 3, 7, 6, 11, 10, 16, 15.0])
+z = np.array([3, 1, 4, 1, 5, 9, 2, 6.0])
+NIST = "Norris Pontius NoInt1 NoInt2 Filip Longley Wampler1 Wampler2 Wampler3 Wampler4 Wampler5"
+
+
+def with_ones(*columns):
+    return np.column_stack([np.ones(len(columns[0])), *columns])
+
+
+@pytest.mark.skipif("HILBERT_NIST" not in os.environ, reason="HILBERT_NIST does not name NIST's StRD folder")
+@pytest.mark.parametrize("name", NIST.split())
+def test_certified_values(name):
+    lines = (Path(os.environ["HILBERT_NIST"]) / f"{name}.dat").read_text().splitlines()
+    certified = np.array(
+        [line.split()[1:] for line in lines[:60] if re.match(r"\s*B\d+\s", line)], dtype=float
+    )
+    data = np.loadtxt(lines[60:])
+    columns = {"y": data[:, 0], "x": data[:, 1]} | {f"x{j}": data[:, j] for j in range(1, data.shape[1])}
+    terms = [x] if name.startswith("NoInt") else polynomials(x, len(certified) - 1)
+    if name == "Longley":
+        terms = [1, *(f"x{j}" for j in range(1, 7))]
+    fit = project("y", Empirical(columns).span(*terms))
+    assert digits(fit.coef, certified[:, 0]) >= 13
+    se = infer(fit, cov="classical").se
+    if certified[:, 1].any():
+        assert digits(se, certified[:, 1]) >= 12
+    else:
+        assert (se <= 1e-12 * np.abs(fit.coef)).all()
+
+
+@pytest.mark.parametrize("name", ["longley", "stackloss", "engel", "randhie"])
+def test_real_data(name):
+    data = getattr(sm.datasets, name).load_pandas()
+    X, response = sm.add_constant(data.exog), data.endog
+    expected = sm.OLS(response, X).fit().params if name == "randhie" else least_squares(X, response)
+    H = Empirical(X.assign(response=response))
+    assert digits(project(response, X).coef, expected) >= 11
+    assert digits(project("response", H.span(1, *data.exog)).coef, expected) >= 11
+
+
+@pytest.mark.parametrize("n", [40, 1500])
+@pytest.mark.parametrize("noise", [0, 1e-6, 1])
+@pytest.mark.parametrize("condition", [1, 30, 1e3, 1e5, 1e8, 1e10])
+def test_twelve_digits_and_an_honest_error(condition, noise, n):
+    rng = np.random.default_rng(n)
+    X = design(rng, n, 5, condition) * 10.0 ** rng.integers(-8, 8, 5)
+    scale = np.linalg.norm(X, axis=0)
+    v = X @ (rng.normal(size=5) / scale) + noise * rng.normal(size=n) / np.sqrt(n)
+    fit, expected = project(v, X), least_squares(X, v)
+    assert np.abs((fit.coef - expected) * scale).max() <= 1e-12 * np.abs(expected * scale).max()
+    assert (np.abs(fit.coef - expected) <= 2 * fit.error).all()
+    assert (fit.error * scale).max() <= 1e-12 * max(np.abs(expected * scale).max(), np.linalg.norm(v))
+
+
+@pytest.mark.parametrize("condition", [1e2, 1e4, 1e10])
+def test_a_large_residual_that_is_exactly_orthogonal(condition):
+    rng = np.random.default_rng(1)
+    half, r, w = design(rng, 600, 4, condition), rng.normal(size=600), rng.random(600)
+    X, v, w = (
+        np.vstack([half, half]),
+        np.concatenate([half.sum(axis=1) + r, half.sum(axis=1) - r]),
+        np.tile(w, 2),
+    )
+    for weights in (None, w):
+        expected = least_squares(X, v, 1 if weights is None else w)
+        found = project(v, column_space(X, metric=weights)).coef
+        assert np.abs(found - expected).max() <= 1e-12 * np.abs(expected).max()
+
+
+def test_beyond_ten_digits_of_condition_it_still_beats_qr():
+    rng = np.random.default_rng(2)
+    X, v = design(rng, 60, 4, 1e13), rng.normal(size=60)
+    assert digits(project(v, X).coef, least_squares(X, v)) >= 7
+
+
+def test_timestamps_units_and_powers():
+    assert digits(project(y, with_ones(1_800_000_000 + 60 * t)).coef, [-60714284.0476, 0.0337301587302]) > 11
+    expected = np.array([1.99912510936, 2.11286089239e-7, -1.66229221347])
+    assert digits(project(y, with_ones(1e7 * t, z / 10)).coef, expected) > 11
+    u, cubic = 2015 + t, [207722234.786, -308708.093795, 152.928571429, -0.0252525252525]
+    assert digits(project(y, with_ones(u, u**2, u**3)).coef, cubic) > 11
+    assert digits(project("y", Empirical({"x": u, "y": y}).span(polynomials(x, 3))).coef, cubic) > 11
+
+
+@pytest.mark.parametrize(
+    "stamps", [1.8e9 + 60 * t, 1_800_000_000_000_000_001 + 7 * t], ids=["seconds", "nanoseconds"]
+)
+def test_powers_of_a_timestamp_are_centred_exactly(stamps):
+    H = Empirical({"x": stamps, "y": y})
+    fit = project("y", H.span(x**3, 1, x**2, x))
+    assert digits(fit.coef, least_squares([[s**3, 1, s**2, s] for s in fractions(stamps)], y)) > 13
+    curve = np.polyval(np.polyfit(t, y, 3), t)
+    assert np.allclose(H.values(fit.fitted), curve, rtol=1e-12)
+    assert np.allclose(evaluate(fit.fitted, {x: stamps[2:4]}), curve[2:4], rtol=1e-12)
+    assert H.norm(fit.residual) == pytest.approx(np.std(y - curve), rel=1e-11) == fit.distance
+
+
+@pytest.mark.parametrize("scales", [(1e200, 1e-200, 1), (1e-200, 1e-100, 1e-190), (1e150, 1, 1e200)])
+def test_extreme_units_only_rescale(scales):
+    a, b, c = scales
+    plain, factor = project(y, with_ones(t, z)), c / np.array([1, a, b])
+    H = Empirical({"t": a * t, "z": b * z, "y": c * y})
+    for fit in (project(c * y, with_ones(a * t, b * z)), project("y", H.span(1, "t", "z"))):
+        assert digits(fit.coef, plain.coef * factor) > 13
+        assert digits(infer(fit).se, infer(plain).se * factor) > 12
+    assert digits(project(c * y, with_ones(a * t, b * z)).residual, plain.residual * c) > 12
+
+
+@pytest.mark.parametrize("n", [30, 3000, 300_000])
+def test_rank_is_independent_of_n_and_of_units(n):
+    i = np.arange(n)
+    X = with_ones(*(i % 3 == g for g in range(3))) * [0.1, 1e9, 1e-9, 3.3]
+    fit, v = project(i**2 % 7, X), i**2 % 7
+    assert fit.rank == 3
+    assert fit.distance**2 == pytest.approx(sum(np.var(v[g::3]) * n / 3 for g in range(3)), rel=1e-12)
+    assert infer(fit).df == n - 3
+    assert np.allclose(X @ fit.solutions.particular, fit.fitted)
+
+
+def test_rank_goes_by_the_rounding_of_the_dtype():
+    rng = np.random.default_rng(3)
+    shares = rng.dirichlet(np.ones(4), 500).astype(np.float32)
+    X, v = np.column_stack([np.ones(500, np.float32), shares]), rng.normal(size=500)
+    H = Empirical({"v": v} | {f"s{j}": shares[:, j] for j in range(4)})
+    assert project(v, X).rank == project("v", H.span(1, "s0", "s1", "s2", "s3")).rank == 4
+    u = (200 + t).astype(np.float32)
+    found = project(y, np.column_stack([u**0, u, u**2])).coef
+    assert digits(found, [89.8452380952, -2.82142857143, 0.0119047619048]) > 11
+
+
+def test_a_rounded_sum_of_large_columns_is_dependent():
+    rng = np.random.default_rng(4)
+    a, b = 1e6 + rng.normal(size=200), 1e3 + rng.normal(size=200)
+    H = Empirical(
+        {"a": a, "b": b, "c": 0.1 * a + 0.7 * b, "d": rng.normal(size=200), "y": rng.normal(size=200)}
+    )
+    fit = project("y", H.span(1, "a", "b", "c", "d"))
+    assert fit.rank == 4
+    assert fit["d"] == pytest.approx(project("y", H.span(1, "a", "b", "d"))["d"], rel=1e-8)
+
+
+def test_wide_designs_and_zero_columns():
+    rng = np.random.default_rng(5)
+    X, v = rng.normal(size=(6, 40)), rng.normal(size=6)
+    X[:, 3] = 0
+    fit = project(v, X)
+    assert fit.rank == 6
+    assert fit.distance < 1e-14
+    assert np.allclose(fit.solutions.particular, np.linalg.pinv(X) @ v, atol=1e-13)
+    assert fit.solutions.null.shape == (40, 34)
+    assert np.abs(X @ fit.solutions.null).max() < 1e-12
+    assert project(v, np.zeros((6, 2))).rank == 0
+    with pytest.raises(NotEstimable, match="x3"):
+        _ = project(v, X[:, :5]).coef
+
+
+def test_distance_comes_from_the_residual():
+    rng = np.random.default_rng(6)
+    X = rng.integers(-9, 9, (2000, 3)) * 1.0
+    v = X @ [1, 2, 3] + 1e-11 * rng.normal(size=2000)
+    noise = v - X @ [1, 2, 3]
+    expected = np.linalg.norm(noise - X @ np.linalg.lstsq(X, noise)[0])
+    assert project(v, X).distance == pytest.approx(expected, rel=1e-9)
+
+
+def test_a_residual_that_is_only_rounding_spans_nothing():
+    H = Empirical({"t": t / 7, "z": z / 3, "s": t / 7 + z / 3, "y": y})
+    assert project("y", H.span(project("s", H.span(1, "t", "z")).residual)).rank == 0
