@@ -1,0 +1,262 @@
+"""Nested adaptive integration: each level splits its panels until its null rules find nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from hilbert.ground.arrays import EPS, Array
+from hilbert.ground.errors import BadInput, NotConverged
+from hilbert.probability.quadrature.panels import Interval, Nodes, Points
+from hilbert.probability.quadrature.rule import MOST_NODES, Rule, names
+
+Integrands = Callable[[Array, Array], Array]  # from the monomials' values and the weights, a row for each
+_BLOCK = 2**17  # values held at once
+_OUTER_BLOCK = 2**12
+_UNDERFLOW = 1e-295
+
+
+class Owners(NamedTuple):
+    """Outer points, for each of which the inner axes are integrated."""
+
+    points: Points
+    mass: Array  # the product of the outer weights
+    share: Array  # of the tolerance
+    root: Array  # which of the separate integrals it is part of
+    counted: Array
+
+    def take(self, index: Array) -> Owners:
+        return Owners(
+            {key: column[index] for key, column in self.points.items()}, *(a[index] for a in self[1:])
+        )
+
+
+class Leaves(NamedTuple):
+    """Accepted panels of the innermost level. Together they are the frozen rule."""
+
+    points: Points
+    panels: Array
+    mass: Array
+    gain: Array  # of the panel's own null rule
+    null: Array  # the outer levels' null rules, relative to the weights
+    owner: Array
+
+    def take(self, index: Array | slice) -> Leaves:
+        points = {key: column[index] for key, column in self.points.items()}
+        return Leaves(points, *(a[..., index] for a in self[1:]))
+
+
+def means(values: Array, weights: Array) -> Array:
+    return values * weights
+
+
+def squares(values: Array, weights: Array) -> Array:
+    """Where each function and its square are resolved, so are the products of two."""
+    weighted = values * weights
+    return np.concatenate([weighted * values, weighted[1:]])
+
+
+class Integration:
+    """The `sums` of the integrands, with their `sizes` (the sums of absolute values) and `errors`.
+
+    There is a column for each point in `given`.
+    """
+
+    @np.errstate(all="ignore")
+    def __init__(self, rule: Rule, integrands: Integrands, tol: float, given: Points | None = None) -> None:
+        rule.require_room()
+        self.rule, self._integrands, self.tol = rule, integrands, tol
+        count, m = len(next(iter(given.values()))) if given else 1, len(rule.group.monomials)
+        self._rows = len(integrands(np.ones((m, 1)), np.ones(1)))
+        self._keeps = integrands is squares
+        self.node_count, self._target = 0, tol / (2 + rule.dimension)
+        self._scale = np.zeros((self._rows, count))
+        roots = Owners(given or {}, np.ones(count), np.ones(count), np.arange(count), np.ones(count))
+        for _ in range(3):
+            self._peak, self.lost = np.zeros(m), np.full(count, _UNDERFLOW)
+            (self.sums, self.sizes, self.errors), self._leaves = self._level(0, roots)
+            unsettled = (self.errors > tol * self.sizes).any()
+            self.errors += integrands(self._peak[:, None], self.lost)
+            if not unsettled or self.node_count > MOST_NODES / 3:
+                break
+            # Many small errors added up, or a node on a spike made the integral look larger than it is.
+            self._target *= np.nan_to_num(self.sizes / self._scale, nan=1).clip(1e-6, 1).min() / 8
+
+    @property
+    @np.errstate(all="ignore")
+    def reached(self) -> Array:
+        """The largest relative error, for each given point."""
+        worst: Array = np.where(self.errors == 0, 0, self.errors / self.sizes).max(axis=0)
+        return np.where(
+            np.isfinite(self.sizes).all(axis=0), np.nan_to_num(worst, nan=np.inf, posinf=np.inf), np.inf
+        )
+
+    def require_converged(self, where: Array | slice = slice(None)) -> None:
+        if (reached := self.reached[where].max(initial=0)) <= self.tol:
+            return
+        axes, lost = names(self.rule.group.axes), self.lost[where].max()
+        if lost > 1e-6 and self._peak.max() < 1e100:
+            raise BadInput(
+                f"it is undefined or infinite with positive probability, at some values of {axes}. "
+                "Restrict it with sp.Piecewise, or change the law."
+            )
+        if not reached < 1:
+            cause = (
+                "did not settle: it may be infinite, or past the range of floats. Rescale it, or try Exact"
+            )
+        else:
+            cause = (
+                f"reached a relative error of {reached:.0e} with {self.node_count:,} nodes. Ask for a larger "
+                "tol, give `apply` its breaks, or use MonteCarlo"
+            )
+        raise NotConverged(f"the integral over {axes} {cause}.")
+
+    def _level(self, k: int, owners: Owners) -> tuple[Array, list[Leaves]]:
+        """Sums, sizes and errors (3 × integrands × owners) over level k and those inside it."""
+        level, count = self.rule.levels[k], len(owners.mass)
+        totals, leaves = np.zeros((3, self._rows, count)), []
+        step = max(
+            (_BLOCK // self._rows if level is self.rule.levels[-1] else _OUTER_BLOCK) // level.width, 1
+        )
+        todo = level.start(owners.points, count)
+        while todo.size:
+            if todo.shape[1] > step:  # the heavy ones first, since they set the scale
+                todo = todo[:, np.argsort(-abs(owners.mass[todo[0].astype(int)]), kind="stable")]
+            rejected = []
+            for start in range(0, todo.shape[1], step):
+                panels = todo[:, start : start + step]
+                owner = panels[0].astype(int)
+                results, accepted, found = self._panels(k, panels, owners.take(owner))
+                totals += _sum_by(owner[accepted], results[..., accepted], count)
+                leaves += [leaf._replace(owner=owner[leaf.owner]) for leaf in found]
+                rejected.append(panels[:, ~accepted])
+            self._raise_scale(owners, totals[1])
+            todo = np.hstack(rejected)
+            if todo.size and isinstance(level, Interval):
+                todo = level.split(todo)
+        return totals, leaves
+
+    def _panels(self, k: int, panels: Array, owners: Owners) -> tuple[Array, Array, list[Leaves]]:
+        """Each panel's results, whether it is accepted, and the leaves in those that are."""
+        level = self.rule.levels[k]
+        nodes, lost = self.rule.nodes(k, panels, owners.points, owners.mass)
+        self._lose(owners, lost)
+        results, leaves = np.zeros((3, self._rows, len(lost))), []
+        if innermost := level is self.rule.levels[-1]:
+            terms = self._terms(nodes, owners)
+            results[0], results[1] = terms @ nodes.counted, abs(terms) @ nodes.counted
+        else:
+            row, column = np.nonzero(nodes.weights)
+            inner = np.zeros((3, self._rows, *nodes.weights.shape))
+            if len(row):
+                inner[..., row, column], leaves = self._level(k + 1, _children(nodes, owners, row, column))
+            terms, results = inner[0], inner @ nodes.counted
+        self._raise_scale(owners, results[1])
+
+        accepted, gain = np.ones(len(lost), bool), np.zeros(len(lost))
+        if nodes.nulls is not None and isinstance(level, Interval):
+            error, gain = self._error(terms, nodes.nulls)
+            allowed = self._target * (results[1] + self._scale[:, owners.root] * (owners.share / 8))
+            # An inner error looks like noise here, which no split would cure.
+            allowed += 2 * results[2] + 8 * EPS * results[1]
+            if self.node_count < MOST_NODES:
+                accepted = ~((error > allowed).any(axis=0) & level.can_split(panels))
+            results[2] += error
+        if not self._keeps:
+            return results, accepted, []
+        if innermost:
+            own = Leaves(owners.points, panels, owners.mass, gain, 0 * gain, np.arange(len(gain)))
+            return results, accepted, [own.take(accepted & nodes.weights.any(axis=1))]
+        null, kept = _null(nodes, gain)[row, column], accepted[row] & (nodes.counted[column] > 0)
+        leaves = [leaf.take(kept[leaf.owner]) for leaf in leaves]
+        leaves = [leaf._replace(null=leaf.null + null[leaf.owner], owner=row[leaf.owner]) for leaf in leaves]
+        return results, accepted, _merged(leaves)
+
+    def _terms(self, nodes: Nodes, owners: Owners) -> Array:
+        self.node_count += nodes.weights.size
+        if self.node_count > 1.5 * MOST_NODES:
+            raise NotConverged(
+                f"the integral over {names(self.rule.group.axes)} was not finished within the limit of "
+                f"{MOST_NODES:,} nodes. Ask for a larger tol, or use MonteCarlo."
+            )
+        values, undefined = self._values(nodes)
+        if undefined is not None:
+            self._lose(owners, (undefined * abs(nodes.weights)) @ nodes.counted)
+        counted = abs(values[..., : int(nodes.counted.sum())])
+        self._peak = np.maximum(self._peak, counted.max(axis=(1, 2)))
+        return self._integrands(values, nodes.weights)
+
+    def _values(self, nodes: Nodes) -> tuple[Array, Array | None]:
+        """Zero stands in for undefined values. Whether that matters is judged by their mass at the end."""
+        values = self.rule.values(nodes)
+        if not nodes.weights.all():
+            values[:, nodes.weights == 0] = 0
+        if (finite := np.isfinite(values)).all():
+            return values, None
+        values[~finite] = 0
+        return values, ~finite.all(axis=0)
+
+    def _error(self, terms: Array, nulls: Array) -> tuple[Array, Array]:
+        """Each panel's error, and the factor by which it is below what the null rules find."""
+        found = abs(terms @ nulls if nulls.ndim == 2 else np.einsum("kpn,pnr->kpr", terms, nulls))
+        error = top = np.maximum(found[..., 0], found[..., 1])
+        if self.rule.dimension > 1:
+            # The rule has twice the degree of its null rules. Where they fall fast, claim part of that.
+            fall = np.nan_to_num(top / np.maximum(found[..., 2], found[..., 3]), nan=1)
+            error = top * np.clip((4 * fall) ** 3, 1e-3 if self.rule.kinks.complete else 0.1, 1)
+        gain = np.nan_to_num(error.sum(axis=0) / top.sum(axis=0), nan=1)
+        return error + found[..., 4:].sum(axis=-1), gain
+
+    def _raise_scale(self, owners: Owners, sizes: Array) -> None:
+        """The sum over any disjoint panels is a lower bound on the whole."""
+        total = _sum_by(owners.root, np.where(owners.counted > 0, sizes, 0), self._scale.shape[1])
+        self._scale = np.fmax(self._scale, total)
+
+    def _lose(self, owners: Owners, mass: Array) -> None:
+        if mass.any():
+            self.lost = np.maximum(self.lost, _sum_by(owners.root, mass * owners.counted, len(self.lost)))
+
+    def frozen(self) -> Iterator[tuple[Array, Array, Array]]:
+        """Blocks of the accepted rule: the monomials' values, the weights, and null weights."""
+        k = len(self.rule.levels) - 1
+        step = max(_BLOCK // self._rows // self.rule.levels[k].width, 1)
+        for leaves in _merged(self._leaves):
+            for start in range(0, len(leaves.mass), step):
+                block = leaves.take(slice(start, start + step))
+                nodes, _ = self.rule.nodes(k, block.panels, block.points, block.mass)
+                used = (nodes.weights != 0) & (nodes.counted > 0)
+                weights, null = nodes.weights[used], _null(nodes, block.gain) + block.null[:, None]
+                yield self._values(nodes)[0][:, used], weights, weights * null[used]
+
+
+def _children(nodes: Nodes, owners: Owners, row: Array, column: Array) -> Owners:
+    points = {key: np.broadcast_to(a, nodes.weights.shape)[row, column] for key, a in nodes.points.items()}
+    share = owners.share[row] / len(nodes.counted) / (1 if nodes.nulls is None else 4)
+    counted = owners.counted[row] * nodes.counted[column]
+    return Owners(points, nodes.weights[row, column], share, owners.root[row], counted)
+
+
+def _null(nodes: Nodes, gain: Array) -> Array:
+    if nodes.nulls is None:
+        return np.zeros(nodes.weights.shape)
+    null: Array = gain[:, None] * (nodes.nulls[..., 0] + 0.7 * nodes.nulls[..., 1])
+    return null
+
+
+def _sum_by(index: Array, terms: Array, count: int) -> Array:
+    """Sums along the last axis, one for each value of the index."""
+    if count == 1:
+        total: Array = terms.sum(axis=-1, keepdims=True)
+        return total
+    rows = int(np.prod(terms.shape[:-1]))
+    bins = (np.arange(rows)[:, None] * count + index).ravel()
+    return np.bincount(bins, terms.ravel(), rows * count).reshape(*terms.shape[:-1], count)
+
+
+def _merged(leaves: list[Leaves]) -> list[Leaves]:
+    if len(leaves) < 2:
+        return leaves
+    points = {key: np.concatenate([leaf.points[key] for leaf in leaves]) for key in leaves[0].points}
+    return [Leaves(points, *(np.hstack(parts) for parts in list(zip(*leaves, strict=True))[1:]))]

@@ -1,0 +1,260 @@
+"""A law as standardised axes of integration, with each coordinate an expression in them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from hilbert.distributions import (
+    Bernoulli,
+    Beta,
+    Binomial,
+    Density,
+    Finite,
+    Gamma,
+    Laplace,
+    LogNormal,
+    MultivariateNormal,
+    Normal,
+    Poisson,
+    StudentT,
+    Uniform,
+)
+from hilbert.ground.arrays import Array
+from hilbert.probability.distribution import Distribution, Univariate
+from hilbert.probability.evaluation import compute
+from hilbert.probability.families.finite import Rows
+from hilbert.probability.families.foreign import Scipy
+from hilbert.probability.law import Law
+from hilbert.probability.quadrature.nodes import Column, Quantile, RootBeta, RootDensity, Smooth, choice
+from hilbert.probability.quadrature.rewriting import Stabiliser
+from hilbert.probability.variables import Applied
+
+NORMAL = Normal()
+_FAR = 30  # a location of more scales than this costs digits
+
+
+@dataclass(frozen=True, eq=False)
+class Axis:
+    """One variable of integration: on an interval, on the integers in one, or on the listed `values`."""
+
+    symbol: sp.Symbol
+    density: tuple[sp.Expr, ...] = ()  # its factors
+    low: sp.Expr = -sp.oo
+    high: sp.Expr = sp.oo
+    centre: sp.Expr = sp.S.Zero
+    spread: sp.Expr = sp.S.One
+    marks: tuple[float, ...] = ()  # where panels start, in spreads from the centre
+    discrete: bool = False
+    values: Array | None = None
+    family: Univariate | None = None
+    partners: tuple[sp.Symbol, ...] = ()  # the axes of one joint density
+
+    @property
+    def expressions(self) -> tuple[sp.Expr, ...]:
+        return (self.low, self.high, self.centre, self.spread, *self.density)
+
+    @cached_property
+    def symbols(self) -> frozenset[sp.Symbol]:
+        """Itself, and what its law depends on."""
+        return frozenset([self.symbol, *self.partners]).union(*(e.free_symbols for e in self.expressions))
+
+    def map(self, change: Callable[[sp.Expr], sp.Expr]) -> Axis:
+        low, high, centre, spread, *density = map(change, self.expressions)
+        family = self.family and self.family.map(change)
+        return replace(
+            self, low=low, high=high, centre=centre, spread=spread, density=tuple(density), family=family
+        )
+
+
+def needed(axes: Iterable[Axis], expressions: Iterable[sp.Expr]) -> list[Axis]:
+    """The axes in the expressions and those that they depend on, in order."""
+    by_symbol = {axis.symbol: axis for axis in axes}
+    found: set[sp.Symbol] = set()
+    todo = set().union(*(e.free_symbols for e in expressions))
+    while todo := (todo & by_symbol.keys()) - found:
+        found |= todo
+        todo = set().union(*(by_symbol[x].symbols for x in todo))
+    return [axis for x, axis in by_symbol.items() if x in found]
+
+
+def probe(axes: Iterable[Axis], given: dict[Any, Array]) -> dict[Any, Array]:
+    """Points that fill the bulk of each axis, from end to end."""
+    steps = np.arange(128)
+    points = {x: values[steps % len(values)] for x, values in given.items()}
+    for k, axis in enumerate(sorted(axes, key=lambda axis: axis.values is None)):
+        u = steps * (2 * k * k + 14 * k + 1) % 128 / 127
+        if axis.values is not None:
+            points[axis.symbol] = axis.values[np.rint(u * (len(axis.values) - 1)).astype(int)]
+            continue
+        low, high, centre, spread = (compute(e, {}, dict(points)) for e in axis.expressions[:4])
+        if axis.marks:
+            low, high = (np.clip(centre + spread * axis.marks[i], low, high) for i in (0, -1))
+        x = low + u * (high - low)
+        points[axis.symbol] = np.rint(x) if axis.discrete else x
+    return points
+
+
+class Standardised:
+    """The `axes` behind some coordinates of a law. Calling it writes a random variable in them."""
+
+    def __init__(self, law: Law, expressions: Iterable[sp.Expr]) -> None:
+        self.axes: list[Axis] = []
+        self._law = law
+        self._coordinates: dict[sp.Symbol, sp.Expr] = {}
+        self._discrete: set[sp.Symbol] = set()
+        self._shifted: set[sp.Symbol] = set()
+        self.stable = Stabiliser(self._discrete, self._shifted)
+        for symbols, rule in law.needed(set().union(*(e.free_symbols for e in expressions))):
+            values = self._step(symbols, rule)
+            self._coordinates |= {x: value for x, value in zip(symbols, values, strict=True) if x != value}
+
+    def __call__(self, f: sp.Expr) -> sp.Expr:
+        return self.stable(self.substituted(f))
+
+    def substituted(self, f: sp.Expr) -> sp.Expr:
+        return f.xreplace(self._coordinates)
+
+    def _add(self, axis: Axis) -> sp.Symbol:
+        self.axes.append(axis)
+        if axis.discrete:
+            self._discrete.add(axis.symbol)
+        return axis.symbol
+
+    def _step(self, symbols: tuple[sp.Symbol, ...], rule: Distribution | sp.Expr) -> list[sp.Expr]:
+        if not isinstance(rule, Distribution):
+            return [self.substituted(rule)]
+        if isinstance(rule, Density):
+            return self._density(rule)
+        rule = rule.map(self.substituted)
+        if isinstance(rule, Finite):
+            return self._finite(symbols, rule)
+        if isinstance(rule, MultivariateNormal):
+            return self._normals(symbols, rule)
+        assert isinstance(rule, Univariate)
+        return [self._univariate(symbols[0], rule)]
+
+    def _univariate(self, x: sp.Symbol, rule: Univariate) -> sp.Expr:
+        if isinstance(rule, LogNormal):
+            return sp.exp(self._univariate(sp.Dummy(x.name), Normal(*rule.parameters)))
+        location, scale, family = rule.standard()
+        z = x if (location, scale) == (0, 1) else sp.Dummy(x.name)
+        if _is_far(location, scale):
+            self._shifted.add(z)
+        if isinstance(family, Scipy) and _has_hidden_pole(family):
+            u = self._add(axis_of(sp.Dummy(x.name), Uniform()))
+            return location + scale * Applied.of(Quantile(family), "quantile", [u, 1 - u], [(0.0,)] * 2)
+        if isinstance(family, Bernoulli):
+            p = self.stable(family.p)
+            masses = choice(z, [self.stable(1 - p), p])
+            return self._add(Axis(z, (masses,), discrete=True, values=np.arange(2.0), family=family))
+        return location + scale * self._add(axis_of(z, family.map(self.stable)))
+
+    def _normals(self, symbols: tuple[sp.Symbol, ...], rule: MultivariateNormal) -> list[sp.Expr]:
+        lower, variances = rule.factor()
+        noise = []
+        for x, mean, variance in zip(symbols, rule.mean, variances, strict=True):
+            sd = sp.Rational(variance.evalf(40) ** sp.S.Half) if variance.is_number else sp.sqrt(variance)
+            noise.append(sd * self._add(axis_of(sp.Dummy(x.name), NORMAL)))
+            if _is_far(mean, sd):
+                self._shifted.add(self.axes[-1].symbol)
+        return [sp.Add(m, *map(sp.Mul, row, noise)) for m, row in zip(rule.mean, lower, strict=True)]
+
+    def _density(self, rule: Density) -> list[sp.Expr]:
+        sample = self._law.probe(rule.variables)
+        places = {x: _place(np.quantile(sample[x.name], [0.25, 0.5, 0.75])) for x in rule.variables}
+        axes = {x: sp.Dummy(x.name) if abs(c) > _FAR * s else x for x, (c, s) in places.items()}
+        shifts = {x: sp.S.Zero if axes[x] == x else _round(*places[x]) for x in axes}
+        self._coordinates |= {x: shifts[x] + z for x, z in axes.items() if z != x}
+        self._shifted |= {z for x, z in axes.items() if z != x}
+        for i, (x, low, high) in enumerate(rule.limits, 1):
+            density = sp.Mul.make_args(self(rule.expression)) if i == rule.size else ()
+            centre, spread = map(sp.Float, places[x])
+            marks = (-8, 8) if low.is_finite is not False and high.is_finite is not False else (-8, 0, 8)
+            ends = self(low - shifts[x]), self(high - shifts[x])
+            self._add(
+                Axis(axes[x], density, *ends, centre - shifts[x], spread, marks, partners=(*axes.values(),))
+            )
+        return [self.substituted(x) for x in rule.variables]
+
+    def _finite(self, symbols: tuple[sp.Symbol, ...], rule: Finite) -> list[sp.Expr]:
+        i = sp.Dummy(symbols[0].name)
+        if not rule.free_symbols:
+            masses = Smooth.of(Column(rule.table({})[1]), "mass", [i])
+        else:
+            masses = choice(i, [self.stable(p) for p in rule.probabilities])
+        self._add(Axis(i, (masses,), discrete=True, values=np.arange(float(len(rule)))))
+        if isinstance(rule, Rows):
+            return [Smooth.of(Column(column), "value", [i]) for column in rule.table({})[0].T]
+        return [_listed(i, column) for column in zip(*rule.values, strict=True)]
+
+
+def _listed(i: sp.Symbol, values: tuple[sp.Expr, ...]) -> sp.Expr:
+    """The i-th value."""
+    if any(value.free_symbols for value in values):
+        return sp.Piecewise(*((v, sp.Eq(i, k)) for k, v in enumerate(values[:-1])), (values[-1], True))
+    shift = values[0] if _is_far(values[0], max(values) - min(values)) else 0
+    return shift + Smooth.of(Column(np.array([float(v - shift) for v in values])), "value", [i])
+
+
+def axis_of(z: sp.Symbol, family: Univariate) -> Axis:
+    """The axis of a family in its standard form."""
+    theta, (low, high) = family.parameters, family.support
+    ends = tuple(float(end) for end in (low, high) if end.is_Number and end.is_finite)
+    breaks = [(0.0,) if isinstance(family, Laplace) else ends, *[()] * len(theta)]
+    if isinstance(family, Beta):
+        root = Smooth.of(RootBeta(family), "density", [z, 1 - z, *theta], [(0.0,), (0.0,), (), ()])
+    else:
+        node = Applied if isinstance(family, Scipy) else Smooth
+        root = node.of(RootDensity(family), "density", [z, *theta], breaks)
+    density = () if isinstance(family, Uniform) else (root, root)
+    return Axis(z, density, low, high, *_layout(family), discrete=family.discrete, family=family)
+
+
+def _layout(family: Univariate) -> tuple[Any, Any, tuple[float, ...]]:
+    """Centre, spread and marks."""
+    zero, one = sp.S.Zero, sp.S.One
+    if isinstance(family, Normal):
+        return zero, one, (-9, 0, 9)
+    if isinstance(family, Uniform):
+        return sp.S.Half, one / 4, ()
+    if isinstance(family, Laplace):
+        return zero, one, (-40, -12, 0, 12, 40)
+    if isinstance(family, StudentT):
+        return zero, one, (-8, -2, 2, 8)
+    if isinstance(family, Gamma):
+        return family.shape, sp.sqrt(family.shape + 1), (-9, 0, 9, 30)
+    if isinstance(family, Beta):
+        a, b = family.parameters
+        return a / (a + b), sp.sqrt((a + 1) * (b + 1) / (a + b + 1)) / (a + b), (-9, 0, 9, 30)
+    if isinstance(family, Poisson):
+        return family.parameters[0], sp.sqrt(family.parameters[0] + 3), (-10, 12)
+    if isinstance(family, Binomial):
+        return family.n * family.p, sp.sqrt(family.n * family.p * (1 - family.p) + 3), (-12, 12)
+    centre, spread = _place(family.quantile(np.array([0.25, 0.5, 0.75])))
+    return sp.Float(centre), sp.Float(max(spread, float(family.discrete))), (-8, 0, 8)
+
+
+def _place(quartiles: Array) -> tuple[float, float]:
+    return float(quartiles[1]), float(quartiles[2] - quartiles[0]) / 1.35
+
+
+def _round(centre: float, spread: float) -> sp.Expr:
+    unit = sp.Integer(10) ** int(np.floor(np.log10(spread or 1.0)) + 1)
+    return round(centre / float(unit)) * unit
+
+
+def _is_far(location: sp.Expr, scale: sp.Expr) -> bool:
+    constant = location.as_coeff_Add()[0]
+    return bool(constant) and abs(float(constant)) > _FAR * (float(scale) if scale.is_number else 1)
+
+
+def _has_hidden_pole(family: Scipy) -> bool:
+    """Whether the density is infinite at an end where floats are too sparse to follow it."""
+    ends = [float(end) for end in family.support if end.is_finite and end != 0]
+    return not family.discrete and bool(np.isposinf(family.log_density(np.array(ends))).any())

@@ -1,0 +1,165 @@
+"""Integrands as exact combinations of products, whose factors fall into independent groups of axes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import reduce
+
+import sympy as sp
+
+from hilbert.ground.errors import TooLarge
+from hilbert.probability.quadrature.axes import Axis, needed
+
+Monomial = tuple[tuple[int, int], ...]  # (index of a generator, its power), sorted
+Polynomial = dict[Monomial, Fraction | int]
+_MOST_PRODUCTS = 400_000
+
+
+def rational(number: sp.Expr) -> Fraction | int:
+    """The number itself if it is rational, else to 45 digits."""
+    if not number.is_Rational:
+        number = sp.Rational(number.evalf(45))
+    return int(number.p) if number.q == 1 else Fraction(number.p, number.q)
+
+
+def is_whole_power(f: sp.Expr) -> bool:
+    return bool(f.is_Pow and f.exp.is_Integer and f.exp > 0)
+
+
+def powers(f: sp.Expr) -> list[tuple[sp.Expr, int]]:
+    """The factors of f, as bases with whole positive exponents."""
+    return [(g.base, int(g.exp)) if is_whole_power(g) else (g, 1) for g in sp.Mul.make_args(f)]
+
+
+def multiply(p: Polynomial, q: Polynomial) -> Polynomial:
+    if len(p) * len(q) > _MOST_PRODUCTS:
+        raise TooLarge("Multiplied out, this integrand has too many terms for Quadrature. Use MonteCarlo.")
+    total: Polynomial = {}
+    for a, c in p.items():
+        for b, d in q.items():
+            powers = dict(a)
+            for i, power in b:
+                powers[i] = powers.get(i, 0) + power
+            monomial = tuple(sorted(powers.items()))
+            total[monomial] = total[monomial] + c * d if monomial in total else c * d
+    return total
+
+
+class Expander:
+    """Multiplies out just what separates axes. Whatever stays whole is one of the `generators`."""
+
+    def __init__(self) -> None:
+        self.generators: dict[sp.Expr, int] = {}
+        self._seen: dict[sp.Expr, Polynomial] = {}
+
+    def __call__(self, f: sp.Expr) -> Polynomial:
+        if f not in self._seen:
+            self._seen[f] = self._expand(f)
+        return self._seen[f]
+
+    def product(self, factors: Iterable[tuple[sp.Expr, int]]) -> Polynomial:
+        """Of the given bases to the given powers."""
+        factors = list(factors)
+        parts = []
+        for base, power in factors:
+            part = self(base)
+            # In (sin X − sin Y)/(X − Y) nothing separates, and the terms alone are not integrable.
+            if len(part) > 1 and any(
+                _is_singular(g) and g.free_symbols >= base.free_symbols for g, _ in factors
+            ):
+                part = self._generator(base)
+            if len(part) == 1:
+                ((monomial, c),) = part.items()
+                parts.append({tuple((i, k * power) for i, k in monomial): c**power})
+            else:
+                parts += [part] * power
+        return reduce(multiply, parts)
+
+    def _generator(self, f: sp.Expr) -> Polynomial:
+        return {((self.generators.setdefault(f, len(self.generators)), 1),): 1}
+
+    def _expand(self, f: sp.Expr) -> Polynomial:
+        if not (symbols := f.free_symbols):
+            return {(): rational(f)}
+        if f.is_Mul or is_whole_power(f):
+            return self.product(powers(f))
+        if len(symbols) > 1 and f.is_Add:
+            total: Polynomial = defaultdict(int)
+            for terms in _by_symbols(f).values():
+                whole = len(terms) > 1 and any(t.has(sp.log) or any(map(_is_singular, t.args)) for t in terms)
+                alone = len(terms[0].free_symbols) == 1 and len(terms) > 1
+                for part in [self._generator(sp.Add(*terms))] if whole or alone else map(self, terms):
+                    for monomial, c in part.items():
+                        total[monomial] += c
+            return {monomial: c for monomial, c in total.items() if c} or {(): 0}
+        if len(symbols) > 1 and isinstance(f, sp.exp) and f.exp.is_Add:
+            parts = _by_symbols(f.exp)
+            if sum(map(len, parts)) == len(symbols):
+                return (
+                    self.product((sp.exp(sp.Add(*terms)), 1) for terms in parts.values())
+                    if len(parts) > 1
+                    else self._generator(f)
+                )
+        return self._generator(f)
+
+
+def _is_singular(f: sp.Expr) -> bool:
+    return bool(f.is_Pow and f.exp.is_Number and f.exp < 0)
+
+
+def _by_symbols(f: sp.Expr) -> dict[frozenset[sp.Symbol], list[sp.Expr]]:
+    terms = defaultdict(list)
+    for term in f.args:
+        terms[frozenset(term.free_symbols)].append(term)
+    return terms
+
+
+@dataclass
+class Group:
+    """Axes that are independent of all the others, with the weight's factors and the monomials in them."""
+
+    axes: list[Axis]
+    generators: Sequence[sp.Expr]
+    weights: list[sp.Expr] = field(default_factory=list)
+    monomials: list[Monomial] = field(default_factory=list)  # the first is 1
+    index: list[int] = field(default_factory=list)  # for each piece, the monomial that is its factor here
+
+    @property
+    def used(self) -> list[sp.Expr]:
+        return [self.generators[i] for i in sorted({i for monomial in self.monomials for i, _ in monomial})]
+
+    @property
+    def symbols(self) -> set[sp.Symbol]:
+        """Its axes, and any given symbols."""
+        return set().union(
+            *(a.symbols for a in self.axes), *(f.free_symbols for f in self.used + self.weights)
+        )
+
+    def expression(self, monomial: Monomial) -> sp.Expr:
+        return sp.Mul(*(self.generators[i] ** power for i, power in monomial))
+
+
+def groups(
+    axes: list[Axis], generators: Sequence[sp.Expr], pieces: Sequence[Monomial], weights: Sequence[sp.Expr]
+) -> list[Group]:
+    """Those in which the pieces have a factor. Generators that hold no axis are left out."""
+    used = {i: generators[i] for piece in pieces for i, _ in piece}
+    axes = needed(axes, [*used.values(), *weights])
+    linked = {axis.symbol: frozenset([axis.symbol]) for axis in axes}
+    for link in [*(axis.symbols for axis in axes), *(f.free_symbols for f in (*used.values(), *weights))]:
+        joined = frozenset().union(*(linked[x] for x in link if x in linked))
+        linked |= dict.fromkeys(joined, joined)
+
+    found = []
+    for symbols in dict.fromkeys(linked.values()):
+        if own := {i for i, f in used.items() if not symbols.isdisjoint(f.free_symbols)}:
+            place: dict[Monomial, int] = {(): 0}
+            index = [place.setdefault(tuple(p for p in piece if p[0] in own), len(place)) for piece in pieces]
+            factors = [w for w in weights if not symbols.isdisjoint(w.free_symbols)]
+            found.append(
+                Group([a for a in axes if a.symbol in symbols], generators, factors, [*place], index)
+            )
+    return found
