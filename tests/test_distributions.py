@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 import pytest
 import sympy as sp
-from scipy import stats
+from scipy import special, stats
 
 from hilbert import distributions as d
 from hilbert.ground.errors import BadInput
@@ -181,3 +181,10 @@ def test_scipy_distributions(source, theirs):
 def test_unusable_scipy_distributions_are_refused(source):
     with pytest.raises(BadInput, match="law of X"):
         Law({X: source})
+
+
+def test_quantiles_far_out_in_a_discrete_power_tail():
+    q = np.geomspace(1e-6, 0.5, 80)
+    x = Law({X: stats.zipf(1.5)}).at(1 - q[None])["X"]
+    above, at_least = (special.zeta(1.5, k) / special.zeta(1.5) for k in (x + 1, x))
+    assert np.all((above <= q * (1 + 1e-8)) & (q <= at_least * (1 + 1e-8)))

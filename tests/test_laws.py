@@ -1,6 +1,8 @@
 """Writing, checking, changing and showing a law."""
 
+import math
 import pickle
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -105,6 +107,7 @@ def test_a_fault_is_refused_naming_the_coordinate(first, rule):
         (N, Bernoulli(indicator(X > 0))),
         (N, Bernoulli(apply(stats.norm.cdf, X))),
         (N, Normal(0, apply(np.exp, X))),
+        (N, Normal(0, apply(np.vectorize(math.exp), X))),
         (N, Beta(1 / (1 + exp(-X)), 1 - 1 / (1 + exp(-X)))),
         (N, Normal(1 / X, abs(X))),
         (N, Normal(0, X**2 - 2 * X + 1)),
@@ -220,7 +223,7 @@ def test_only_ancestors_are_computed():
 
 def test_a_long_chain_does_not_recurse():
     xs = sp.symbols("x:1200")
-    law = Law({xs[0]: N} | {x: Normal(before, 1) for before, x in zip(xs, xs[1:], strict=False)})
+    law = Law({xs[0]: N} | {x: Normal(before, 1) for before, x in pairwise(xs)})
     assert law.at(np.full((1200, 1), stats.norm.cdf(1)))["x1199"] == pytest.approx(1200)
 
 
@@ -253,3 +256,17 @@ def test_a_law_reads_as_on_a_blackboard():
 def test_laws_pickle():
     law = Law({X: Density(2 * t, (t, 0, 1)), Y: Finite([1, 2]), U: stats.t(5), V: Unknown(mean=X)})
     assert repr(pickle.loads(pickle.dumps(law))) == repr(law)
+
+
+def test_the_law_of_data_keeps_large_integers():
+    assert set(Law.of({"X": [2**60 + 1, 2]}).step(X).rule.values) == {(2**60 + 1,), (2,)}
+
+
+def test_the_bounds_of_a_density_must_not_cross():
+    with pytest.raises(BadInput, match="bounds of Y cross"):
+        Law({(X, Y): Density(8, (X, 0, 1), (Y, X, 0.5))})
+
+
+def test_a_constant_combination_of_a_singular_block_is_no_standard_deviation():
+    with pytest.raises(BadInput, match="law of A"):
+        Law({(X, Y): MultivariateNormal([0, 0], [[1, 1], [1, 1]]), A: Normal(0, abs(X - Y))})

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import textwrap
+from itertools import islice
+
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
@@ -27,12 +30,13 @@ def require_moment(law: Law, f: sp.Expr, power: int, weight: sp.Expr = sp.S.One)
     if _harmless(law, powers) and law.bounds(f).defined:
         return
     if cause := _fault(law, powers):
+        name = textwrap.shorten(text(f), 200, placeholder=" …")
         if power == 1:
             raise NotSquareIntegrable(
-                f"{text(f)} has no mean: {cause}. Bound or transform it, or use a law with lighter tails."
+                f"{name} has no mean: {cause}. Bound or transform it, or use a law with lighter tails."
             )
         lack = "is not square integrable" if power == 2 else f"has no moment of order {power}"
-        raise NotSquareIntegrable(f"{text(f)} {lack}: {cause}. Bound or transform it, or drop the term.")
+        raise NotSquareIntegrable(f"{name} {lack}: {cause}. Bound or transform it, or drop the term.")
 
 
 def require_nonnegative(law: Law, w: sp.Expr) -> None:
@@ -99,13 +103,13 @@ def _divergence(law: Law, powers: Powers) -> str | None:
         i = max(sums, key=lambda i: law.bounds(parts[0][i][0]).rate)
         (f, p), rest = parts[0][i], parts[0][:i] + parts[0][i + 1 :]
         if len(sums) == 1 or len(f.args) <= 4:
-            causes = [c for term in f.args if (c := _divergence(law, ((term, p), *rest)))]
+            causes = list(islice(filter(None, (_divergence(law, ((t, p), *rest)) for t in f.args)), 2))
             # Two infinite terms may cancel; one cannot.
             cause, settled = causes[0] if causes else None, len(causes) < 2
     if not settled:
         fs = [f for f, _ in powers]
         chart = Chart(law.needed(set().union(*(f.free_symbols for f in fs))), fs)
-        cause = Integrand(chart, [(f, sp.Integer(p)) for f, p in powers], law.bounds).cause()
+        cause = Integrand(chart, powers, law.bounds).cause()
     law.memo[key] = cause
     return cause
 

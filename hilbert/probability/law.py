@@ -18,7 +18,7 @@ from hilbert.probability import validation
 from hilbert.probability.distribution import Array, Distribution, Points, Printer, Shape
 from hilbert.probability.evaluation import compute
 from hilbert.probability.extremes.bounds import Bounds
-from hilbert.probability.families.finite import Rows
+from hilbert.probability.families.finite import rows_of
 from hilbert.probability.families.unknown import Unknown
 from hilbert.probability.steps import Step, conditioned_on, conditions, read
 from hilbert.probability.substitution import substitution
@@ -62,10 +62,7 @@ class Law:
     def of(cls, data: Any) -> Law:
         """Pₙ as a law: each row of `data` has probability 1/n."""
         columns = Columns(data)
-        if not columns.n:
-            raise BadInput("The data have no rows, so they have no law.")
-        rows = np.column_stack([np.asarray(columns.numbers(name), dtype=float) for name in columns.names])
-        return cls({tuple(columns.names): Rows(rows)})
+        return cls({tuple(columns.names): rows_of(columns)})
 
     def subs(self, values: Any, value: Any = None) -> Law:
         """The law with values for parameters, and formulas for undefined functions: `{p(X): X / 2}`."""

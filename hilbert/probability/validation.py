@@ -35,15 +35,17 @@ _SIGNS = {
 
 def assumptions(law: Law) -> tuple[sp.Basic, ...]:
     """What is stated and what the families imply. It also narrows the law's bounds on its parameters."""
-    claims = list(law.stated)
+    claims: dict[sp.Basic, tuple[sp.Symbol, ...]] = dict.fromkeys(law.stated, law.coordinates)
     for step in law.steps:
         if isinstance(step.rule, Distribution) and step.expressions and not law.is_numeric(step.names):
             for r in step.rule.ranges():
                 symbolic = not r.margin.free_symbols.isdisjoint(law.parameters) or r.margin.has(AppliedUndef)
-                claims += [r.condition] if symbolic and r.margin.is_extended_real is not False else []
-    kept = tuple(claim for claim in dict.fromkeys(claims) if claim not in (sp.true, sp.false))
-    for claim in kept:
-        _narrow(law, claim)
+                if symbolic and r.margin.is_extended_real is not False:
+                    claims.setdefault(r.condition, step.symbols)
+    kept = tuple(claim for claim in claims if claim not in (sp.true, sp.false))
+    for claim in kept * 2:  # the second time each meets all the others
+        with blaming(claims[claim]):
+            _narrow(law, claim)
     return kept
 
 
@@ -65,6 +67,9 @@ def _narrow(law: Law, claim: sp.Basic) -> None:
         low = -high
     if x in law.parameters or isinstance(x, AppliedUndef):
         law.bounds.restrict(x, low, high)
+        low, high = law.bounds(x)[:2]
+        if low > high or (low == high and r.strict and r.margin.xreplace({x: sp.Rational(low)}) == 0):
+            raise BadInput(f"no value of {text(x)} satisfies {text(claim)} and the rest. Check `assume`.")
 
 
 def validate(law: Law, written: Sequence[Step]) -> None:
@@ -114,6 +119,10 @@ def _check_density(law: Law, step: Step, rule: Density) -> None:
             _require(law, Range(high - low, True, "low must be less than high"))
         if found := witness.negative_density(law.needed(step.names), law.bounds, density.expression):
             raise BadInput(f"its density is {found}. Check the formula and the ranges.")
+        for x, low, high in density.limits[1:]:
+            bounded = not (low.is_infinite or high.is_infinite)
+            if bounded and witness.negative_density(law.needed(step.names), law.bounds, high - low):
+                raise BadInput(f"the bounds of {x.name} cross. Narrow the range of the outer variable.")
         density.check(law.probe(density.free_symbols))
 
     if law.is_numeric(step.names):
@@ -223,14 +232,12 @@ def signed(law: Law, x: sp.Symbol) -> sp.Symbol:
     rule = law.step(x).rule if x in law.coordinates else None
     if rule is None or isinstance(rule, Unknown):
         nonzero = any(claim in law.assumptions for claim in (x > 0, x < 0)) or known.low > 0 or known.high < 0
+    elif isinstance(rule, Univariate | Density) and not rule.discrete:
+        nonzero = True
     else:
-        nonzero = known.inverse < inf and (not rule.free_symbols or known.low > 0 or not _discrete(rule))
+        nonzero = known.low > 0 or known.high < 0 or (known.inverse < inf and law.is_numeric([x]))
     if known.low >= 0 or known.high <= 0:
         facts[("" if nonzero else "non") + ("positive" if (known.low >= 0) == nonzero else "negative")] = True
     if isinstance(rule, Univariate) and rule.discrete:
         facts["integer"] = True
     return sp.Symbol(x.name, **(facts | x.assumptions0))
-
-
-def _discrete(rule: Distribution | sp.Expr) -> bool:
-    return not isinstance(rule, Distribution) or rule.discrete

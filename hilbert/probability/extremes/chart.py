@@ -16,7 +16,7 @@ from scipy import special
 from hilbert.ground.scalars import fraction
 from hilbert.probability.distribution import Array, Distribution, Univariate
 from hilbert.probability.evaluation import compute
-from hilbert.probability.extremes.precise import Lost, Number, Point, steady
+from hilbert.probability.extremes.precise import Lost, Number, Point, may_vanish, steady
 from hilbert.probability.families.counts import Bernoulli, Binomial, Poisson
 from hilbert.probability.families.density import Density
 from hilbert.probability.families.finite import Finite, Rows
@@ -33,7 +33,7 @@ _SAMPLE, _ROUNDS = 256, 10
 
 class Axis(NamedTuple):
     z: sp.Symbol
-    name: str
+    coordinate: sp.Symbol
     discrete: bool
     atoms: int = 0  # how many, for a Finite
     ends: tuple[int, ...] = ()  # the directions in which ever new values lie
@@ -68,25 +68,27 @@ class Chart:
                 self._family(symbols[0], rule)
 
     def _axis(self, x: sp.Symbol, discrete: bool, atoms: int = 0) -> sp.Symbol:
-        self.axes.append(Axis(sp.Symbol(f"\0z{len(self.axes)}"), x.name, discrete, atoms))
+        self.axes.append(Axis(sp.Symbol(f"\0z{len(self.axes)}"), x, discrete, atoms))
         return self.axes[-1].z
 
     def _define(self, x: sp.Symbol, formula: sp.Expr) -> None:
         self.formulas.append((x, steady(formula)))
-        if formula.free_symbols <= self.whole:
+        if may_vanish(formula, self.whole):
             self.whole.add(x)
 
     def _normals(self, symbols: tuple[sp.Symbol, ...], rule: MultivariateNormal, kept: list[int]) -> None:
         cov = rule.cov
         part = MultivariateNormal([rule.mean[i] for i in kept], [[cov[i][j] for j in kept] for i in kept])
         lower, variances = part.factor()
+        if 0 in variances:  # then a combination of them is constant
+            self.whole.update(symbols)
         noise = [sp.Symbol(f"\0e{symbols[i].name}") for i in kept]
         for i, e, mean, row, variance in zip(kept, noise, part.mean, lower, variances, strict=True):
             if variance == 0:
                 self._define(e, variance)
             else:
                 self._family(e, Normal(0, sp.sqrt(variance)))
-                self.axes[-1] = self.axes[-1]._replace(name=symbols[i].name)
+                self.axes[-1] = self.axes[-1]._replace(coordinate=symbols[i])
             self._define(symbols[i], sp.Add(mean, *(c * n for c, n in zip(row, noise, strict=True))))
 
     def _family(self, x: sp.Symbol, rule: Univariate) -> None:
@@ -142,6 +144,19 @@ class Chart:
                 points[target.name] = compute(formula, points)
         return points
 
+    def values(self, f: sp.Expr, z: Array) -> Array:
+        """f at each column of z. It is 1e308 on atoms of probability zero and in holes of a density."""
+        try:
+            points = self.floats(z)
+            return np.where(self._possible(points), np.broadcast_to(compute(f, points), z.shape[1:]), 1e308)
+        except (ArithmeticError, LookupError, ValueError):
+            # A user's function owes no answer where no sample would go.
+            if (near := abs(z).max(axis=0, initial=0) < 2).all():
+                raise
+            values = np.full(len(near), 1e308)
+            values[near] = self.values(f, z[:, near]) if near.any() else ()
+            return values
+
     def point(self, z: Sequence[Any], bits: int = BITS) -> tuple[Point, Callable[[], Number]]:
         """The coordinates at z, precisely, and the means to ask for the density of z."""
         at = Point(bits, self.whole)
@@ -160,7 +175,7 @@ class Chart:
             at.values.update(zip(target[1], map(at, values), strict=True))
 
         def density() -> Number:
-            value = at.mp.fprod(map(at, factors))
+            value = abs(at.mp.fprod(map(at, factors)))
             for s, rule in self._foreign:
                 logarithm, error = rule.far_log_density(at(s), at.mp)
                 if not logarithm < np.inf:
@@ -188,16 +203,9 @@ class Chart:
 
     @np.errstate(all="ignore")
     def lowest(self, f: sp.Expr) -> Array:
-        """Rows z at which f is undefined or as low as a shrinking random search finds, the least remote first."""
-
-        def height(z: Array) -> Array:
-            points = self.floats(z)
-            values = np.broadcast_to(compute(f, points), z.shape[1:])
-            # An atom of probability zero, or a hole in a density, is no witness.
-            return np.where(self._possible(points), values, 1e308)
-
+        """Rows z at which f is undefined, or as low as a shrinking random search finds."""
         z = self.sample()
-        values, rng = height(z), np.random.default_rng(1)
+        values, rng = self.values(f, z), np.random.default_rng(1)
         remote = np.argsort(abs(z).max(axis=0, initial=0))
         found = [
             z[:, remote[test[remote]][:3]]
@@ -210,7 +218,7 @@ class Chart:
             for size in 4 * 0.3 ** np.arange(_ROUNDS):
                 moves = size * rng.standard_normal((*best.shape, 48)) * (np.arange(48) > 0)
                 tried = best[..., None] + moves
-                heights = height(tried.reshape(len(z), best.shape[1] * 48)).reshape(-1, 48)
+                heights = self.values(f, tried.reshape(len(z), best.shape[1] * 48)).reshape(-1, 48)
                 best = tried[
                     :, np.arange(len(heights)), np.argmin(np.nan_to_num(heights, nan=np.inf), axis=1)
                 ]

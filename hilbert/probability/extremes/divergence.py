@@ -16,16 +16,15 @@ import sympy as sp
 
 from hilbert.ground.printing import listing, text
 from hilbert.probability.distribution import Array
-from hilbert.probability.evaluation import compute
 from hilbert.probability.extremes.bounds import Bounds
 from hilbert.probability.extremes.chart import BITS, Chart
 from hilbert.probability.extremes.precise import Lost, Number, context, steady
 from hilbert.probability.variables import Applied
 
-Powers = Sequence[tuple[sp.Expr, sp.Expr]]
+Powers = Sequence[tuple[sp.Expr, int]]
 # For a depth t: the point z, and the logarithm of the volume that it stands for.
 Path = Callable[[Number], tuple[list[Number], Number]]
-_RAYS = 160
+_WORK = 360  # rays times axes
 # (greatest depth, bits), tried in turn until one can be evaluated.
 _TAILS = (800, 4000), (48, BITS), (20, BITS), (7, 4000)
 _POLES = ((160, 1200),)
@@ -45,7 +44,7 @@ class Integrand:
     def cause(self) -> str | None:
         """Why the integral is infinite, or None if nothing shows it to be."""
         bases = self._bases()
-        for names, path in itertools.islice(self._rays(bases), _RAYS):
+        for names, path in itertools.islice(self._rays(bases), max(4, _WORK // len(self.chart.axes or [0]))):
             if self._diverges(path, _TAILS, self._wavy):
                 return f"it grows too fast for the probability near an end of the range of {listing(names)}"
         for g in self._denominators():
@@ -56,48 +55,57 @@ class Integrand:
                     )
         return None
 
-    def _height(self, path: Path, t: float, bits: int) -> Number:
-        """The logarithm of the integrand at depth t."""
+    def _height(self, path: Path, t: float, bits: int) -> tuple[Number, Number]:
+        """At depth t, the logarithms of the integrand and of the same without the density."""
         mp = context(bits)
-        z, height = path(mp.mpf(t))
+        z, volume = path(mp.mpf(t))
         at, density = self.chart.point(z, bits)
-        if (mass := density()) <= 0 or not all(values := [abs(at(f)) for f, _ in self.powers]):
-            return mp.ninf
-        logs = [at(p) * mp.log(value) for value, (_, p) in zip(values, self.powers, strict=True)]
-        height += mp.log(mass) + mp.fsum(logs)
+        if not (mass := density()) or not all(values := [abs(at(f)) for f, _ in self.powers]):
+            return mp.ninf, mp.ninf
+        size = mp.fsum(p * mp.log(value) for value, (_, p) in zip(values, self.powers, strict=True))
+        height = volume + mp.log(mass) + size
         if at.saturated and mp.mag(height) > 4000:
-            return mp.inf * mp.sign(height)
+            return mp.inf * mp.sign(height), size
         if at.blur > 1e-6 * max(1, abs(height)):
             raise Lost
-        return height
+        return height, size
+
+    def _rises(self, path: Path, depth: float, bits: int, wavy: bool, slack: float = 0) -> bool:
+        jitters = (0, 0.013, 0.029, 0.047, 0.071) if wavy else (0,)
+        (a, first), (b, _), (c, last) = (
+            max(self._height(path, depth / n + j, bits) for j in jitters) for n in (4, 2, 1)
+        )
+        if abs(c) == np.inf:
+            return bool(c > 0)
+        # However slowly a density falls, it has a finite integral: the variable itself must grow.
+        if last < first + 0.5 + 2 * wavy or c - a < -2.04 * np.log(2):
+            return False
+        if wavy or -np.inf in (a, b):
+            return bool(c > b - 1)
+        # Fit a constant + slope·t + bend·log t: a logarithmic factor alone can decide.
+        slope, bend = (c - 2 * b + a) / (depth / 4), (3 * b - 2 * a - c) / np.log(2)
+        tolerance = slack + 1e-7 + 20 * min(abs(bend), 4) / depth**2
+        return bool(c - b > -1.02 * np.log(2) and slope > -tolerance)
 
     def _diverges(self, path: Path, depths: Sequence[tuple[int, int]], wavy: bool) -> bool:
-        def rises(depth: float, bits: int, slack: float = 0) -> bool:
-            jitters = (0, 0.013, 0.029, 0.047, 0.071) if wavy else (0,)
-            a, b, c = (max(self._height(path, depth / n + j, bits) for j in jitters) for n in (4, 2, 1))
-            if abs(c) == np.inf or wavy:
-                return bool(c == np.inf or c > a - 1)
-            # Fit a constant + slope·t + bend·log t: a logarithmic factor alone can decide.
-            slope, bend = (c - 2 * b + a) / (depth / 4), (3 * b - 2 * a - c) / np.log(2)
-            tolerance = slack + 1e-7 + 20 * min(abs(bend), 4) / depth**2
-            return bool(c - b > -1.02 * np.log(2) and (b == -np.inf or a == -np.inf or slope > -tolerance))
-
         if self._opaque:
             # Floats limit a Python function to modest depths, so all that can be reached must agree.
             verdicts = []
             for depth in (16, 48, 5):
                 with contextlib.suppress(Lost):
                     if depth > 5 or not verdicts:
-                        verdicts.append(rises(depth, BITS, 1e-3))
+                        verdicts.append(self._rises(path, depth, BITS, wavy, 1e-3))
                     if not verdicts[-1]:
                         return False
             return bool(verdicts)
         with contextlib.suppress(Lost):
-            if (far := self._height(path, 48, BITS)) == -np.inf or far < self._height(path, 24, BITS) - 4:
+            if (far := self._height(path, 48, BITS)[0]) == -np.inf or far < self._height(path, 24, BITS)[
+                0
+            ] - 4:
                 return False
         for depth, bits in depths:
             with contextlib.suppress(Lost):
-                return rises(depth, bits)
+                return self._rises(path, depth, bits, wavy)
         return False
 
     @np.errstate(all="ignore")
@@ -107,27 +115,28 @@ class Integrand:
         bases = [0.1 * np.sqrt(np.arange(2.0, len(axes) + 2) + 0.37) % 0.3]
         if len(axes) > 1:
             z = self.chart.sample(2.0)
-            points = self.chart.floats(z)
-            size = sum(float(p) * np.log(abs(compute(f, points))) for f, p in self.powers) + 0 * z[0]
+            size = sum(p * np.log(abs(self.chart.values(f, z))) for f, p in self.powers)
             bases.append(z[:, np.argmax(np.nan_to_num(size, nan=-np.inf))])
         return bases
 
-    def _rays(self, bases: list[Array]) -> Iterator[tuple[list[str], Path]]:
+    def _rays(self, bases: list[Array]) -> Iterator[tuple[list[sp.Symbol], Path]]:
         axes = self.chart.axes
         free = [i for i, axis in enumerate(axes) if axis.ends]
 
-        def ray(base: Array, speeds: dict[int, float], ridge: bool = False) -> tuple[list[str], Path]:
+        def ray(base: Array, speeds: dict[int, float], ridge: bool = False) -> tuple[list[sp.Symbol], Path]:
             def path(t: Number) -> tuple[list[Number], Number]:
                 # On a ridge such as X = Y the offsets shrink, and so does the volume.
                 shrink = t.context.exp(-t) if ridge else 1
                 z = [speeds[i] * t + x * shrink if i in speeds else x for i, x in enumerate(base.tolist())]
                 return z, -t * (len(speeds) - 1) * ridge
 
-            return [axes[i].name for i in speeds], path
+            return [axes[i].coordinate for i in speeds], path
 
         def moved(base: Array, i: int, value: float) -> Array:
             return np.where(np.arange(len(base)) == i, value, base)
 
+        # The heaviest tails first, since in many dimensions not all are followed.
+        free.sort(key=lambda i: -self.bounds(axes[i].coordinate).rate)
         ends = [(i, sign) for i in free for sign in axes[i].ends]
         for base, (i, sign) in itertools.product(bases, ends):
             yield ray(base, {i: sign})
@@ -156,8 +165,10 @@ class Integrand:
                 found.append(node.base)
             elif node.func in (sp.tan, sp.sec, sp.cot, sp.csc):
                 found.append((sp.cos if node.func in (sp.tan, sp.sec) else sp.sin)(node.args[0]))
-            elif node.func in (sp.gamma, sp.coth, sp.csch, sp.log):
+            elif node.func in (sp.gamma, sp.coth, sp.csch):
                 found.append(node.args[0])
+            elif node.func is sp.exp:  # a logarithmic pole matters only in an exponent
+                found += [g.args[0] for g in node.atoms(sp.log)]
             elif type(node) is Applied:
                 found += [
                     x - cut for x, cuts in zip(node.arguments, node.breaks, strict=True) for cut in (0, *cuts)
@@ -171,7 +182,7 @@ class Integrand:
         axes = [i for i, axis in enumerate(self.chart.axes) if not axis.discrete]
         squares = g.is_Add and all(self.bounds(term).low >= 0 for term in g.args)
         system = [_zero_sets(term)[-1] for term in g.args] if squares else [g]
-        if len(self.chart.axes) > 1:
+        if 1 < len(self.chart.axes) <= 8:
             bases = [
                 *bases,
                 *(z + 0.01 * bases[0] for z in self.chart.lowest(sp.Abs(g, evaluate=False))[-2:]),
@@ -196,8 +207,7 @@ class Integrand:
         for i in sorted(axes, reverse=True):
             line = np.repeat(np.array(z, dtype=float)[:, None], len(grid), axis=1)
             line[i] = grid
-            with np.errstate(all="ignore"):
-                size = abs(compute(g, self.chart.floats(line))) + 0 * grid
+            size = abs(self.chart.values(g, line))
             # At a zero |g| falls to a small part of what it is a few points away.
             dips = (size[3:-3] < size[2:-4]) & (size[3:-3] <= size[4:-2])
             dips &= size[3:-3] < 0.7 * np.minimum(size[:-6], size[6:])
@@ -230,7 +240,8 @@ class Integrand:
 
 def _approach(root: list[Number], axes: list[int], sign: int) -> Path:
     def path(t: Number) -> tuple[list[Number], Number]:
-        step = sign * t.context.exp(-t)
+        # Far out in a tail the density changes fast, so start closer.
+        step = sign * t.context.exp(-t - 2 * max(abs(root[i]) for i in axes))
         return [step * (1 + 0.37 * i) + x if i in axes else x for i, x in enumerate(root)], -t * len(axes)
 
     return path

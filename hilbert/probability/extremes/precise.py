@@ -75,6 +75,11 @@ def steady(f: sp.Expr) -> sp.Expr:
     return f.replace(lambda g: g.is_Add and g.as_coeff_Add()[0] != 0, rewrite)
 
 
+def may_vanish(f: sp.Basic, whole: Container[sp.Symbol]) -> bool:
+    """Whether a zero of f is real, not a cancellation: its symbols have atoms, and nothing saturates."""
+    return all(x in whole for x in f.free_symbols) and not f.has(sp.exp, sp.erf, sp.erfc, sp.tanh, sp.atan)
+
+
 class Point:
     """Values of symbols, and of the expressions it is called on.
 
@@ -84,6 +89,7 @@ class Point:
     def __init__(self, bits: int, whole: Container[sp.Symbol]) -> None:
         self.mp, self._whole = context(bits), whole
         self.values: dict[sp.Basic, Any] = {}
+        self.rounded: set[sp.Basic] = set()  # what has been through floats
         self.blur, self.saturated = self.mp.zero, False
 
     def __call__(self, f: sp.Basic) -> Number:
@@ -97,6 +103,8 @@ class Point:
             if not isinstance(value, bool) and not self.mp.isfinite(value):
                 raise Infinite
             self.values[f] = value
+            if not self.rounded.isdisjoint(f.args):
+                self.rounded.add(f)
         return value
 
     def exp(self, x: Number) -> Number:
@@ -131,8 +139,9 @@ class Point:
         x = [self(a) for a in f.args]
         if f.is_Add:
             total = mp.fsum(x)
-            cancelled = mp.mag(total) < max(map(mp.mag, x)) - mp.prec + _GUARD
-            if cancelled and not all(symbol in self._whole for symbol in f.free_symbols):
+            kept = mp.prec - _GUARD if self.rounded.isdisjoint(f.args) else 40
+            cancelled = mp.mag(total) < max(map(mp.mag, x)) - kept
+            if cancelled and not may_vanish(f, self._whole):
                 raise Lost
             return mp.zero if cancelled else total
         if f.is_Pow:
@@ -164,7 +173,7 @@ class Point:
         if kind is sp.exp:
             return self.exp(x[0])
         if kind is sp.log:
-            if x[0] == 1 and not all(symbol in self._whole for symbol in f.free_symbols):
+            if x[0] == 1 and not may_vanish(f, self._whole):
                 raise Lost
             return mp.log(x[0])
         if kind in (sp.sinh, sp.cosh, sp.tanh):
@@ -216,4 +225,7 @@ class Point:
             raise Lost from error
         if not np.isfinite(value):
             raise Undefined if np.isnan(value) and not isinstance(f, Applied) else Lost
+        if value == 0 and any(not 1e-5 < abs(v[0]) < 20 for v in floats.values() if v[0]):
+            raise Lost  # perhaps an underflow
+        self.rounded.add(f)
         return self.mp.mpf(value)

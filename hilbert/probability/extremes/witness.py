@@ -37,11 +37,11 @@ def below(steps: Sequence[Step], bounds: Bounds, f: sp.Expr, strict: bool) -> Wi
 
 
 def negative_density(steps: Sequence[Step], bounds: Bounds, f: sp.Expr) -> Witness | None:
-    """Where the density f of the last step is negative or has no value."""
+    """Where f is negative or has no value within the bounds of the last step, a Density."""
     if bounds(f).defined and bounds(f).low >= 0:
         return None
     chart = Chart(steps, [f])
-    chart.factors.pop()  # f itself
+    chart.factors.pop()  # that density
     return _confirm(chart, steady(f), steady(f), ("negative",))
 
 

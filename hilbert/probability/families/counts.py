@@ -73,7 +73,10 @@ class Binomial(_Count):
         return sp.S.Zero, self.n
 
     def ranges(self) -> list[Range]:
-        return [Range(self.n, False, "n must be one of 0, 1, 2, …", whole=True), *probability(self.p, "p")]
+        return [
+            Range(self.n, False, "n must be a whole number of at least 0", whole=True),
+            *probability(self.p, "p"),
+        ]
 
     def density(self, x: sp.Expr) -> sp.Expr:
         return sp.binomial(self.n, x) * self.p**x * (1 - self.p) ** (self.n - x)

@@ -9,9 +9,10 @@ from typing import Any, Self
 import numpy as np
 import sympy as sp
 
+from hilbert.ground.columns import Columns
 from hilbert.ground.errors import BadInput
 from hilbert.ground.printing import latex
-from hilbert.ground.scalars import exact
+from hilbert.ground.scalars import exact, is_exact
 from hilbert.probability.distribution import (
     Array,
     Distribution,
@@ -164,3 +165,19 @@ class Rows(Finite):
 
     def __hash__(self) -> int:
         return hash(self._rows.shape)
+
+
+def rows_of(columns: Columns) -> Finite:
+    """The empirical distribution. Fractions and very large integers keep all their digits."""
+    if not columns.n:
+        raise BadInput("The data have no rows, so they have no law.")
+    floats = [np.asarray(columns.numbers(name), dtype=float) for name in columns.names]
+    sources = [np.asarray(columns.source(name)) for name in columns.names]
+    finer = [
+        any(map(is_exact, c)) if c.dtype == object else c.dtype.kind in "iu" and abs(x).max() >= 2**53
+        for c, x in zip(sources, floats, strict=True)
+    ]
+    if not any(finer):
+        return Rows(np.column_stack(floats))
+    kept = ((c if fine else x).tolist() for c, x, fine in zip(sources, floats, finer, strict=True))
+    return Finite(zip(*kept, strict=True))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hilbert.ground.errors import BadInput, TooLarge
+from hilbert.ground.errors import BadInput
 from hilbert.ground.printing import latex
 from hilbert.ground.scalars import exact
 from hilbert.probability.distribution import Array, Distribution, Printer, Univariate
@@ -27,7 +27,7 @@ def from_scipy(source: Any) -> Distribution | None:
     if isinstance(source, type) or getattr(source, "numargs", 0):
         raise BadInput("this scipy distribution has no parameters yet. Call it with them, as in stats.t(5).")
     try:
-        support = np.asarray(source.support(), dtype=float)
+        support = _support(source)
     except TypeError as error:
         raise BadInput("scipy takes only numbers as parameters. Use hilbert.distributions.") from error
     if support.shape != (2,):
@@ -42,6 +42,12 @@ def from_scipy(source: Any) -> Distribution | None:
     if discrete and np.any(support != np.floor(support)):
         raise BadInput("a discrete scipy distribution must lie on the integers. Add the shift afterwards.")
     return Scipy(source, discrete, support)
+
+
+def _support(source: Any) -> Array:
+    if getattr(getattr(source, "dist", None), "name", "") == "vonmises":  # scipy repeats it along the line
+        return source.median() + np.array([-np.pi, np.pi])
+    return np.asarray(source.support(), dtype=float)
 
 
 class Scipy(Univariate):
@@ -71,7 +77,7 @@ class Scipy(Univariate):
             location, scale = exact(float(shapes.pop("loc", 0))), exact(float(shapes.pop("scale", 1)))
             if (location, scale) != (0, 1):
                 plain = source.dist(**shapes)
-                return location, scale, Scipy(plain, False, np.array(plain.support(), dtype=float))
+                return location, scale, Scipy(plain, False, _support(plain))
         if kind == "Normal":
             return exact(float(source.mu)), exact(float(source.sigma)), Normal()
         return sp.S.Zero, sp.S.One, self
@@ -85,15 +91,18 @@ class Scipy(Univariate):
             return self._ask("ppf", "icdf", u)
         # For many families scipy searches anew for each point, so one table serves all but the far tail.
         first = float(self._ask("ppf", "icdf", np.min(u)))
-        for length in (64, 4096, 2**18, 2**22):
+        for length in (64, 4096, 2**16) if self._power_law(1) else (64, 4096, 2**18, 2**22):
             masses = np.exp(self.log_density(first + np.arange(1, length)))
             table = self.cdf(first) + np.concatenate([[0.0], np.cumsum(masses)])
             if table[-1] >= np.max(u) or table[-1] > 1 - 1e-13:
                 break
         x = first + (index := np.searchsorted(table, u))
-        if np.any(far := index == length):
-            if table[-1] < 1 - 1e-13 and self._power_law(1):
-                raise TooLarge(f"The tail of {self!r} is too long to tabulate. Use Quadrature, or P.sample.")
+        if np.any(far := index == length) and (law := self._power_law(1)):
+            # Out here the sum of a power is its integral, and the last mass says where that starts.
+            decay, rest = -1 - law[3], max(1 - table[-1], 1e-16)
+            reach = decay * rest / masses[-1] + (decay + 1) / 2
+            x[far] += np.floor(reach * (np.maximum(rest / (1 - u[far]), 1) ** (1 / decay) - 1))
+        elif np.any(far):
             x[far] = self._ask("ppf", "icdf", u[far])
         return x
 

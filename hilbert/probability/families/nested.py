@@ -14,7 +14,7 @@ from hilbert.probability.families.panels import Panels
 
 Limit = tuple[sp.Symbol, sp.Expr, sp.Expr]
 _ROWS = 512  # tabulated together
-_WORK, _WORK_PER_POINT = 3e7, 3000  # values of the density
+_WORK, _WORK_PER_POINT = 3e7, 1500  # values of the density
 
 
 class Level:
@@ -97,11 +97,17 @@ def logarithm(f: sp.Expr, points: Points) -> Array:
 
 
 def _kinks(f: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
-    """Where f switches formula, as far as that is a linear equation in x."""
+    """Where f switches formula, as far as that is a linear or quadratic equation in x."""
     switches = [r.lhs - r.rhs for r in f.atoms(sp.Rel)] + [g.args[0] for g in f.atoms(sp.Abs, sp.Heaviside)]
     switches += [g.args[0] - g.args[1] for g in f.atoms(sp.Max, sp.Min)]
-    lines = (g.as_poly(x) for g in switches if g.has(x))
-    return list({-line.nth(0) / line.nth(1) for line in lines if line is not None and line.degree() == 1})
+    roots = set()
+    for equation in filter(None, (g.as_poly(x) for g in switches if g.has(x))):
+        c, b, a = map(equation.nth, range(3))
+        if equation.degree() == 1:
+            roots.add(-c / b)
+        elif equation.degree() == 2 and not (discriminant := b**2 - 4 * a * c).is_negative:
+            roots.update((sign * sp.sqrt(discriminant) - b) / (2 * a) for sign in (1, -1))
+    return list(roots)
 
 
 def outermost(density: sp.Expr, limits: Sequence[Limit]) -> Level:

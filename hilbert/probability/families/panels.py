@@ -9,7 +9,7 @@ from numpy.polynomial import chebyshev
 
 from hilbert.probability.distribution import Array
 
-_TOLERANCE = 1e-11  # of each panel, relative to the whole mass
+_TOLERANCE = 1e-9  # of each panel, relative to the whole mass
 _NODES = -np.cos(np.pi * np.arange(17) / 16) * (1 - 1e-13)  # just inside, where a jump at the end is not
 _SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, 16)).T
 _PRIMITIVE = chebyshev.chebint(np.eye(17), lbnd=-1).T
@@ -49,7 +49,7 @@ class Panels:
             banked *= np.exp(before - top)
             series = np.exp(logs - top[rows, None]) @ _SERIES * ((b - a) / 2)[:, None]
             mass, error = series @ _PRIMITIVE.sum(axis=1), abs(series[:, -3:]).sum(axis=1)
-            rough = error > _TOLERANCE * (banked + np.bincount(rows, abs(mass), n))[rows]
+            rough = error > _TOLERANCE * (banked + np.bincount(rows, np.maximum(mass - error, 0), n))[rows]
             # A second peak, too far down to count yet, shows as a sharp maximum of the logarithm.
             drop = logs[:, 1:-1] - np.minimum(logs[:, 2:], logs[:, :-2])
             summit = (logs[:, 1:-1] > logs[:, 2:]) & (logs[:, 1:-1] > logs[:, :-2])
