@@ -103,6 +103,7 @@ def test_count_quantiles_with_a_parameter_for_each_point():
         (X**-0.9 / 10, 0, 1, stats.beta(0.1, 1)),
         (1 - abs(X), -1, 1, stats.triang(0.5, -1, 2)),
         (X * sp.exp(-X), 0, np.inf, stats.gamma(2)),
+        (X**199 * sp.exp(-X) / sp.factorial(199), 0, sp.oo, stats.gamma(200)),
         (sp.exp(X), -sp.oo, 0, stats.weibull_max(1)),
         (1 / (sp.pi * (1 + X**2)), -sp.oo, sp.oo, stats.cauchy()),
         (sp.exp(-X) / (1 + sp.exp(-X)) ** 2, -sp.oo, sp.oo, stats.logistic()),

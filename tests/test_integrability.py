@@ -162,7 +162,11 @@ CASES = [
     ({X: stats.truncnorm(9, np.inf)}, [X**2, exp(X)], [1 / (X - 9)]),
     ({X: stats.make_distribution(stats.t)(df=3)}, [X], [X**2]),
     ({X: CAUCHY}, [apply(np.arctan, X), apply(lambda x: np.clip(x, -1e9, 1e9), X)], [apply(np.abs, X)]),
-    ({X: N}, [apply(special.expit, X), apply(np.exp, X), apply(np.sinc, X)], [apply(np.reciprocal, X)]),
+    (
+        {X: N},
+        [apply(special.expit, X), apply(np.exp, X), apply(np.sinc, X)],
+        [apply(np.reciprocal, X), apply(lambda x: 1 / (x - 0.3), X), apply(np.tan, X)],
+    ),
     ({X: E}, [apply(np.log, X)], [apply(np.exp, X)]),
     ({X: StudentT(a)}, [X**4], [exp(X)]),
     ({X: Exponential(a)}, [exp(b * X), exp(X)], [1 / X, exp(X**2)]),

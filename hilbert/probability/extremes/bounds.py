@@ -48,7 +48,7 @@ class Bounds:
     def __init__(self, steps: Iterable[Step]) -> None:
         self._known: dict[sp.Basic, Bound] = {}
         self._steps = {x: step for step in steps for x in step.symbols}
-        self._order = list(self._steps)
+        self._order, self._done = list(self._steps), 0
 
     def restrict(self, f: sp.Expr, low: float, high: float) -> None:
         """Take it as given that low ≤ f ≤ high, for a parameter or an undefined function."""
@@ -67,9 +67,10 @@ class Bounds:
             )
         # In order, so that a long chain of coordinates does not recurse.
         while x not in self._known:
-            y = self._order.pop(0)
+            y = self._order[done := self._done]
             rule = self._steps[y].rule
             self._known[y] = self._coordinate(y, rule) if isinstance(rule, Distribution) else self(rule)
+            self._done = done + 1
         return self._known[x]
 
     def _node(self, f: sp.Basic) -> Bound:

@@ -44,14 +44,14 @@ class Integrand:
     def cause(self) -> str | None:
         """Why the integral is infinite, or None if nothing shows it to be."""
         bases = self._bases()
-        for names, path in itertools.islice(self._rays(bases), max(4, _WORK // len(self.chart.axes or [0]))):
+        for names, path in itertools.islice(self._rays(bases), max(4, _WORK // max(len(self.chart.axes), 1))):
             if self._diverges(path, _TAILS, self._wavy):
                 return f"it grows too fast for the probability near an end of the range of {listing(names)}"
         for g in self._denominators():
             for path in self._poles(g, bases):
                 if self._diverges(path, _POLES, False):
                     return "it has a pole inside the support" + (
-                        "" if "\0" in str(g) else f", where {text(g)} = 0"
+                        "" if "\0" in str(g) or g.has(Applied) else f", where {text(g)} = 0"
                     )
         return None
 
@@ -90,8 +90,8 @@ class Integrand:
     def _diverges(self, path: Path, depths: Sequence[tuple[int, int]], wavy: bool) -> bool:
         if self._opaque:
             # Floats limit a Python function to modest depths, so all that can be reached must agree.
-            verdicts = []
-            for depth in (16, 48, 5):
+            verdicts: list[bool] = []
+            for depth in (16, 28 if depths is _POLES else 48, 5):
                 with contextlib.suppress(Lost):
                     if depth > 5 or not verdicts:
                         verdicts.append(self._rises(path, depth, BITS, wavy, 1e-3))
@@ -170,9 +170,7 @@ class Integrand:
             elif node.func is sp.exp:  # a logarithmic pole matters only in an exponent
                 found += [g.args[0] for g in node.atoms(sp.log)]
             elif type(node) is Applied:
-                found += [
-                    x - cut for x, cuts in zip(node.arguments, node.breaks, strict=True) for cut in (0, *cuts)
-                ]
+                found.append(1 / node)
         axes = {axis.z for axis in self.chart.axes}
         kept = (g for f in found for g in _zero_sets(f) if g.free_symbols and axes.isdisjoint(g.free_symbols))
         return [g for g in dict.fromkeys(kept) if self.bounds(g).low <= 0 <= self.bounds(g).high]
@@ -212,8 +210,17 @@ class Integrand:
             dips = (size[3:-3] < size[2:-4]) & (size[3:-3] <= size[4:-2])
             dips &= size[3:-3] < 0.7 * np.minimum(size[:-6], size[6:])
             near = sorted(grid[3:-3][dips], key=abs)[:6]
-            if roots := [root for start in near if (root := self._root(g, z, i, start))]:
+            solve = self._zoom if g.has(Applied) else self._root
+            if roots := [root for start in near if (root := solve(g, z, i, start))]:
                 yield i, roots
+
+    def _zoom(self, g: sp.Expr, z: list[Number], i: int, start: float) -> list[Number] | None:
+        """The least |g| near `start`, as closely as floats can tell."""
+        line = np.repeat(np.array(z, dtype=float)[:, None], 201, axis=1)
+        for width in 0.02 * (1 + abs(start)) * 0.01 ** np.arange(8):
+            line[i] = start + np.linspace(-width, width, 201)
+            start = line[i, np.argmin(np.nan_to_num(abs(self.chart.values(g, line))))]
+        return [*z[:i], float(start), *z[i + 1 :]]
 
     def _root(self, g: sp.Expr, z: list[Number], i: int, start: float) -> list[Number] | None:
         """Schröder's iteration, which converges quadratically to a zero of any order."""

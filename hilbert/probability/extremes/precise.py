@@ -20,7 +20,7 @@ _GUARD = 60  # bits that a result must keep
 _HUGE = 4800  # exponents past 2 to this power are held there
 _ELEMENTARY = "sin cos tan cot sec csc asin acos atan atan2 asinh acosh atanh sinc floor sign frac"
 _NAMES = {getattr(sp, name): name for name in _ELEMENTARY.split()} | {sp.ceiling: "ceil", sp.Abs: "fabs"}
-_PLAIN = {
+_PLAIN: dict[Any, Any] = {
     sp.Max: max,
     sp.Min: min,
     sp.Eq: operator.eq,

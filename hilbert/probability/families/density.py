@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -10,8 +11,9 @@ from typing import Self
 import numpy as np
 import sympy as sp
 
-from hilbert.ground.errors import BadInput
+from hilbert.ground.errors import BadInput, TooLarge
 from hilbert.ground.printing import latex
+from hilbert.ground.timelimit import OutOfTime, within
 from hilbert.probability.distribution import Array, Distribution, Points, Printer, Univariate, parameter
 from hilbert.probability.evaluation import compute
 from hilbert.probability.families.nested import Level, Limit, logarithm, outermost
@@ -76,7 +78,9 @@ class Density(Distribution):
         else:
             other._rename({x.name: c for x, c in zip(self.variables, coordinates, strict=True)})
         ranges = {x: (x, low, high) for x, low, high in other.limits}
-        return (LineDensity if self.size == 1 else Density)(other.expression, *map(ranges.get, coordinates))
+        return (LineDensity if self.size == 1 else Density)(
+            other.expression, *(ranges[x] for x in coordinates)
+        )
 
     def map(self, change: Callable[[sp.Expr], sp.Expr]) -> Self:
         other = super().map(change)
@@ -95,16 +99,21 @@ class Density(Distribution):
         given = {x.name: (points or {})[x.name] for x in self.free_symbols}
         extremes = [pick(values) for values in given.values() for pick in (np.argmin, np.argmax)]
         rows = [*extremes, *range(_CHECKED // self.size**2)]
-        logs, error = np.reshape(
-            self._outermost(0).log_total({k: v[rows] for k, v in given.items()}), (2, -1)
-        )
+        try:
+            totals = self._outermost(0).log_total({name: values[rows] for name, values in given.items()})
+        except TooLarge:
+            with contextlib.suppress(OutOfTime, NotImplementedError):
+                if within(2.0, lambda: sp.integrate(self.expression, *reversed(self.limits))) == 1:
+                    return
+            raise
+        logs, error = np.reshape(totals, (2, -1))
         if np.any(wrong := abs(logs) > 1e-8 + 100 * error):
             i = int(np.argmax(wrong))
             where = "".join(f" at {name} = {values[rows[i]]:.4g}" for name, values in sorted(given.items()))
             total = f"{np.exp(logs[i]):.10g}" if logs[i] < 300 else "infinity"
             raise BadInput(f"its density integrates to {total}{where}, not to 1. Divide it by its integral.")
-        if np.any(error > 1e-3):
-            raise BadInput("its density has a pole that is too strong to integrate. Check it, or use Beta.")
+        if np.all(error > 1e-3):
+            raise BadInput("its density has a pole or a tail too heavy to integrate. Check the formula.")
 
     def transform(self, u: Array, points: Points) -> list[Array]:
         known = dict(points)

@@ -24,7 +24,7 @@ def from_scipy(source: Any) -> Distribution | None:
         raise BadInput("scipy's joint distributions are not supported. Use MultivariateNormal or Density.")
     if not (hasattr(source, "support") and (hasattr(source, "ppf") or hasattr(source, "icdf"))):
         return None
-    if isinstance(source, type) or getattr(source, "numargs", 0):
+    if isinstance(source, type) or int(getattr(source, "numargs", 0)) > 0:
         raise BadInput("this scipy distribution has no parameters yet. Call it with them, as in stats.t(5).")
     try:
         support = _support(source)
@@ -96,7 +96,7 @@ class Scipy(Univariate):
             table = self.cdf(first) + np.concatenate([[0.0], np.cumsum(masses)])
             if table[-1] >= np.max(u) or table[-1] > 1 - 1e-13:
                 break
-        x = first + (index := np.searchsorted(table, u))
+        x: Array = first + (index := np.searchsorted(table, u))
         if np.any(far := index == length) and (law := self._power_law(1)):
             # Out here the sum of a power is its integral, and the last mass says where that starts.
             decay, rest = -1 - law[3], max(1 - table[-1], 1e-16)

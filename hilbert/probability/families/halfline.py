@@ -35,7 +35,8 @@ class Gamma(_Positive):
         return [positive(self.shape, "shape"), positive(self.rate, "rate")]
 
     def standard(self) -> tuple[sp.Expr, sp.Expr, Univariate]:
-        return sp.S.Zero, 1 / self.rate, self if self.rate == 1 else type(self)(*self.parameters[:-1], 1)
+        unit = type(self)(*self.parameters[:-1])
+        return sp.S.Zero, 1 / self.rate, self if self.rate == 1 else unit
 
     def density(self, x: sp.Expr) -> sp.Expr:
         return self.rate**self.shape * x ** (self.shape - 1) * sp.exp(-self.rate * x) / sp.gamma(self.shape)

@@ -14,7 +14,7 @@ from hilbert.probability.families.panels import Panels
 
 Limit = tuple[sp.Symbol, sp.Expr, sp.Expr]
 _ROWS = 512  # tabulated together
-_WORK, _WORK_PER_POINT = 3e7, 1500  # values of the density
+_WORK, _WORK_PER_POINT = 1.5e7, 1500  # values of the density
 
 
 class Level:
@@ -85,11 +85,13 @@ def logarithm(f: sp.Expr, points: Points) -> Array:
     """log|f|, without passing through exponentials that would underflow."""
     if f.func is sp.exp:
         return compute(f.args[0], points)
-    if f.is_Mul and f.has(sp.exp):
+    if f.is_Mul and (f.has(sp.exp) or not 1e-50 < abs(f.as_coeff_Mul()[0]) < 1e50):
         return sum(logarithm(factor, points) for factor in f.args)
-    if f.is_Pow and f.base.has(sp.exp) and f.exp.is_Number:
+    if f.is_Pow and f.exp.is_Number:
         return float(f.exp) * logarithm(f.base, points)
     plain = np.log(abs(compute(f, points)))
+    if f.is_number and f != 0 and not np.isfinite(plain):
+        return float(sp.log(abs(f.evalf())))
     if f.is_Add and f.has(sp.exp) and not np.isfinite(plain).all():
         highest = np.max(np.broadcast_arrays(*(logarithm(term, points) for term in f.args)), axis=0)
         return np.where(np.isfinite(plain) | (abs(highest) < 700), plain, highest)
@@ -111,4 +113,10 @@ def _kinks(f: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
 
 
 def outermost(density: sp.Expr, limits: Sequence[Limit]) -> Level:
-    return Level(sp.Mul.make_args(density), limits, [0.0])
+    factors = []
+    for factor in sp.Mul.make_args(density):
+        # exp(−x − y) is a product too, which spares one integral for each value of x.
+        terms = sp.Add.make_args(factor.args[0]) if factor.func is sp.exp else ()
+        separable = terms and all(sum(term.has(x) for x, _, _ in limits) <= 1 for term in terms)
+        factors += map(sp.exp, terms) if separable else [factor]
+    return Level(factors, limits, [0.0])

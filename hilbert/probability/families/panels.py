@@ -68,6 +68,12 @@ class Panels:
         order = np.lexsort((a, rows))
         scales = np.where(banked[rows] > 0, np.exp(scales - top[rows]) / banked[rows], 0.0)
         self.log_total, self.error = top + np.log(np.maximum(banked, 0)), np.bincount(rows, error * scales, n)
+        for end, y in ((low, first), (high, last)):
+            if np.isinf(end[0]):  # what lies beyond the largest float is part of the error
+                edge = log_f(np.arange(n)[:, None], self._x(y, np.arange(n))[:, None]).ravel()
+                self.error = (
+                    self.error + np.nan_to_num(np.exp(edge + _FAR[-1] - self.log_total), posinf=0) * 700
+                )
         self._rows, self._a, self._b = rows[order], a[order], b[order]
         self._series = (series * scales[:, None])[order]
 
