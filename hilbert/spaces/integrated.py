@@ -4,10 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+import numpy as np
 import sympy as sp
 
+from hilbert.algebra.floats import FloatSolution
+from hilbert.algebra.space import Vectors
+from hilbert.ground.arrays import Array
+from hilbert.ground.errors import NotConverged
+from hilbert.ground.printing import listing
+from hilbert.ground.scalars import exact, is_rounded
 from hilbert.probability import quadrature
 from hilbert.probability.law import Law
+from hilbert.probability.quadrature.precise import vanish
 from hilbert.spaces.numeric import NumericL2
 from hilbert.spaces.population import Population
 
@@ -18,6 +26,29 @@ class Integrated(Population, NumericL2):
     def __init__(self, law: Law) -> None:
         super().__init__(law)
         law.require_numeric()
+
+    def solve(self, terms: Vectors, targets: Vectors) -> FloatSolution:
+        solution = super().solve(terms, targets)
+        if solution.rank < solution.k:
+            null = solution.null
+            involved = np.flatnonzero(null.any(axis=1))
+            self._require_relations([terms[j] for j in involved], null[involved])
+        return solution
+
+    def _require_relations(self, terms: Sequence[sp.Expr], null: Array) -> None:
+        """What vanishes to within rounding must really vanish, unless its own numbers are rounded."""
+        rounded = any(is_rounded(float(x)) for f in terms for x in f.atoms(sp.Float))
+        if len(terms) and not rounded and not self._are_relations(terms, null):
+            raise NotConverged(self._unconfirmed(terms))
+
+    def _are_relations(self, terms: Sequence[sp.Expr], null: Array) -> bool:
+        return vanish(self.law, self.own([exact(f) for f in terms]), null, self.weight)
+
+    def _unconfirmed(self, terms: Sequence[sp.Expr]) -> str:
+        return (
+            f"{listing(terms)} are linearly dependent to within rounding, but not exactly. Drop a term, use "
+            "terms that differ more, or use Exact."
+        )
 
     def given(self, fs: Sequence[sp.Expr], given: Sequence[sp.Expr]) -> list[sp.Expr]:
         return quadrature.conditional(self.law, fs, given, self.tol)

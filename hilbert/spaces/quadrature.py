@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from hilbert.algebra.family import Family, Known
 from hilbert.algebra.floats import FloatSolution
 from hilbert.algebra.solution import Solution
 from hilbert.ground.arrays import EPS, Array
-from hilbert.ground.errors import BadInput
+from hilbert.ground.errors import BadInput, NotSquareIntegrable
 from hilbert.ground.scalars import exact
 from hilbert.ground.wide import Wide
 from hilbert.probability.expansion import Expansion
@@ -62,11 +63,30 @@ class Quadrature(Integrated):
 
         # The working vectors are sparse in the atoms, and the basis is not: change basis after integrating.
         working, residuals = expressions(np.eye(solution.k)), expressions(solution.working_residual)
-        self.require_scores(solution.terms, residuals)
+        try:
+            self.require_scores(solution.terms, residuals)
+        except NotSquareIntegrable:
+            # A heavy term that cancels from the residual may have left its rounding behind.
+            C = solution.express(solution.working_residual)
+            lengths = np.r_[solution.term_lengths, solution.scales * solution.family.lengths[solution.k :]]
+            residuals = [_without_rounding(column, vectors, lengths) for column in C.T]
+            self.require_scores(solution.terms, residuals)
         family = self.base.family([self.weight * f * u for u in residuals for f in working])
         Z = Wide.of(solution.Z).map(lambda word: np.kron(np.eye(len(residuals)), word))
         gram: Array = family.gram(Z) / self.base.means([self.weight])[0] ** 2
         return gram
+
+
+def _without_rounding(coefficients: Array, vectors: Sequence[sp.Expr], lengths: Array) -> sp.Expr:
+    """The residual, with each coefficient that is within rounding of a simple fraction replaced by it."""
+    if not coefficients.any():
+        return sp.S.Zero
+    target = np.flatnonzero(coefficients)[-1]
+    terms, unit = [], coefficients[target]
+    for c, v, length in zip(coefficients / unit, vectors, lengths, strict=True):
+        simple = Fraction(c).limit_denominator(10_000)
+        terms.append(sp.Rational(simple if abs(c - simple) * length < 1e-14 * lengths[target] else c) * v)
+    return sp.Rational(unit) * sp.Add(*terms)
 
 
 def exact_all(fs: Sequence[sp.Expr]) -> list[sp.Expr]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from hilbert.ground.errors import BadInput, NotConverged
 from hilbert.probability.quadrature.panels import Interval, Nodes, Points
 from hilbert.probability.quadrature.rule import MOST_NODES, Rule, names
 
-Integrands = Callable[[Array, Array], Array]  # from the monomials' values and the weights, a row for each
+Integrands = Callable[[Array, Any], Array]  # from the monomials' values and the weights, a row for each
+NEGLIGIBLE = 1e-30  # a density so small that no outer integral can notice a failure there
 _BLOCK = 2**17  # values held at once
 _OUTER_BLOCK = 2**12
-_UNDERFLOW = 1e-295
+_UNDERFLOW = np.float64(1e-295)
 
 
 class Owners(NamedTuple):
@@ -77,7 +78,7 @@ class Integration:
         for _ in range(3):
             self._peak, self.lost = np.zeros(m), np.full(count, _UNDERFLOW)
             (self.sums, self.sizes, self.errors), self._leaves = self._level(0, roots)
-            unsettled = (self.errors > tol * self.sizes).any()
+            unsettled = ((self.errors > tol * self.sizes) & (self.sizes[0] > NEGLIGIBLE)).any()
             self.errors += integrands(self._peak[:, None], self.lost)
             if not unsettled or self.node_count > MOST_NODES / 3:
                 break
@@ -160,7 +161,11 @@ class Integration:
             error, gain = self._error(terms, nodes.nulls)
             allowed = self._target * (results[1] + self._scale[:, owners.root] * (owners.share / 8))
             # An inner error looks like noise here, which no split would cure.
-            allowed += 2 * results[2] + 8 * EPS * results[1]
+            allowed += (
+                2 * results[2]
+                + 8 * EPS * results[1]
+                + self._integrands(self._peak[:, None], _UNDERFLOW / 100)
+            )
             if self.node_count < MOST_NODES:
                 accepted = ~((error > allowed).any(axis=0) & level.can_split(panels))
             results[2] += error
@@ -202,10 +207,10 @@ class Integration:
         """Each panel's error, and the factor by which it is below what the null rules find."""
         found = abs(terms @ nulls if nulls.ndim == 2 else np.einsum("kpn,pnr->kpr", terms, nulls))
         error = top = np.maximum(found[..., 0], found[..., 1])
-        if self.rule.dimension > 1:
+        if self.rule.dimension > 2:
             # The rule has twice the degree of its null rules. Where they fall fast, claim part of that.
             fall = np.nan_to_num(top / np.maximum(found[..., 2], found[..., 3]), nan=1)
-            error = top * np.clip((4 * fall) ** 3, 1e-3 if self.rule.kinks.complete else 0.1, 1)
+            error = top * np.clip((4 * fall) ** 3, 0.1 if self.rule.kinks.singular else 0.003, 1)
         gain = np.nan_to_num(error.sum(axis=0) / top.sum(axis=0), nan=1)
         return error + found[..., 4:].sum(axis=-1), gain
 

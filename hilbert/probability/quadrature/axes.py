@@ -36,6 +36,7 @@ from hilbert.probability.quadrature.rewriting import Stabiliser
 from hilbert.probability.variables import Applied
 
 NORMAL = Normal()
+_PROBE = 128
 _FAR = 30  # a location of more scales than this costs digits
 
 
@@ -83,17 +84,18 @@ def needed(axes: Iterable[Axis], expressions: Iterable[sp.Expr]) -> list[Axis]:
     return [axis for x, axis in by_symbol.items() if x in found]
 
 
-def probe(axes: Iterable[Axis], given: dict[Any, Array]) -> dict[Any, Array]:
-    """Points that fill the bulk of each axis, from end to end."""
-    steps = np.arange(128)
+def probe(axes: Iterable[Axis], given: dict[Any, Array], reach: float = 1) -> dict[Any, Array]:
+    """Points that fill the bulk of each axis. A few of them go `reach` times as far."""
+    steps, rng = np.arange(_PROBE), np.random.default_rng(0)
     points = {x: values[steps % len(values)] for x, values in given.items()}
-    for k, axis in enumerate(sorted(axes, key=lambda axis: axis.values is None)):
-        u = steps * (2 * k * k + 14 * k + 1) % 128 / 127
+    for axis in sorted(axes, key=lambda axis: axis.values is None):
+        u = rng.permutation((steps + 0.4) / _PROBE)
         if axis.values is not None:
-            points[axis.symbol] = axis.values[np.rint(u * (len(axis.values) - 1)).astype(int)]
+            points[axis.symbol] = axis.values[(u * len(axis.values)).astype(int)]
             continue
         low, high, centre, spread = (compute(e, {}, dict(points)) for e in axis.expressions[:4])
         if axis.marks:
+            spread = spread * np.where(abs(u - 0.5) > 0.48, reach, 1)
             low, high = (np.clip(centre + spread * axis.marks[i], low, high) for i in (0, -1))
         x = low + u * (high - low)
         points[axis.symbol] = np.rint(x) if axis.discrete else x
@@ -167,7 +169,7 @@ class Standardised:
 
     def _density(self, rule: Density) -> list[sp.Expr]:
         sample = self._law.probe(rule.variables)
-        places = {x: _place(np.quantile(sample[x.name], [0.25, 0.5, 0.75])) for x in rule.variables}
+        places = {x: place(sample[x.name]) for x in rule.variables}
         axes = {x: sp.Dummy(x.name) if abs(c) > _FAR * s else x for x, (c, s) in places.items()}
         shifts = {x: sp.S.Zero if axes[x] == x else _round(*places[x]) for x in axes}
         self._coordinates |= {x: shifts[x] + z for x, z in axes.items() if z != x}
@@ -199,7 +201,8 @@ def _listed(i: sp.Symbol, values: tuple[sp.Expr, ...]) -> sp.Expr:
     if any(value.free_symbols for value in values):
         return sp.Piecewise(*((v, sp.Eq(i, k)) for k, v in enumerate(values[:-1])), (values[-1], True))
     shift = values[0] if _is_far(values[0], max(values) - min(values)) else 0
-    return shift + Smooth.of(Column(np.array([float(v - shift) for v in values])), "value", [i])
+    rest = tuple(v - shift for v in values)
+    return shift + Smooth.of(Column(np.array(rest, dtype=float), rest), "value", [i])
 
 
 def axis_of(z: sp.Symbol, family: Univariate) -> Axis:
@@ -236,12 +239,14 @@ def _layout(family: Univariate) -> tuple[Any, Any, tuple[float, ...]]:
         return family.parameters[0], sp.sqrt(family.parameters[0] + 3), (-10, 12)
     if isinstance(family, Binomial):
         return family.n * family.p, sp.sqrt(family.n * family.p * (1 - family.p) + 3), (-12, 12)
-    centre, spread = _place(family.quantile(np.array([0.25, 0.5, 0.75])))
+    centre, spread = place(family.quantile(np.array([0.1, 0.25, 0.5, 0.75, 0.9])))
     return sp.Float(centre), sp.Float(max(spread, float(family.discrete))), (-8, 0, 8)
 
 
-def _place(quartiles: Array) -> tuple[float, float]:
-    return float(quartiles[1]), float(quartiles[2] - quartiles[0]) / 1.35
+def place(sample: Array) -> tuple[float, float]:
+    """A centre and a spread, from the quartiles."""
+    low, middle, high = np.nanquantile(sample, [0.25, 0.5, 0.75])
+    return float(middle), float(high - low) / 1.35
 
 
 def _round(centre: float, spread: float) -> sp.Expr:

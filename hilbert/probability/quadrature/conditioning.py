@@ -11,12 +11,14 @@ import sympy as sp
 
 from hilbert.distributions import Bernoulli
 from hilbert.ground.arrays import Array
-from hilbert.ground.errors import NoClosedForm
+from hilbert.ground.errors import NoClosedForm, TooLarge, Undecided
 from hilbert.ground.printing import listing, text
+from hilbert.ground.timelimit import OutOfTime, within
 from hilbert.probability.evaluation import compute
+from hilbert.probability.exact import Expectation
 from hilbert.probability.law import Law
-from hilbert.probability.quadrature.adaptive import Integration, means
-from hilbert.probability.quadrature.axes import Standardised
+from hilbert.probability.quadrature.adaptive import NEGLIGIBLE, Integration, means
+from hilbert.probability.quadrature.axes import Standardised, place
 from hilbert.probability.quadrature.integrals import group_means, naming
 from hilbert.probability.quadrature.kinks import Kinks
 from hilbert.probability.quadrature.nodes import Computed, Smooth
@@ -24,9 +26,13 @@ from hilbert.probability.quadrature.normals import turned
 from hilbert.probability.quadrature.panels import Points, at
 from hilbert.probability.quadrature.pieces import Expander, groups
 from hilbert.probability.quadrature.pinning import Pinned
+from hilbert.probability.quadrature.precise import evaluates_well
 from hilbert.probability.quadrature.rule import Rule
+from hilbert.probability.quadrature.tabulation import Tabulation
 
 _NODES_AT_ONCE = 1_000_000
+_FORMULA_SECONDS = 2.0
+_CROWD = 200  # points, from which interpolation pays
 
 
 class Conditional(Computed):
@@ -62,10 +68,17 @@ class Integral:
     terms: tuple[sp.Expr, ...]
     rules: list[tuple[Rule, list[sp.Symbol]]]
     tol: float
+    table: Tabulation | None = None
 
     @np.errstate(all="ignore")
     def __call__(self, *arguments: Array) -> Array:
         """NaN at values that the given variables cannot take."""
+        if self.table is None or len(arguments[0]) < _CROWD:
+            return self._direct(*arguments)
+        t, index = np.unique(arguments[0], return_inverse=True)
+        return self.table.values(self._direct, t)[index]
+
+    def _direct(self, *arguments: Array) -> Array:
         points: Points = dict(zip(self.symbols, arguments, strict=False))
         with naming([self.f]):
             for rule, unknowns in self.rules:
@@ -86,8 +99,7 @@ class Integral:
                 rule, means, self.tol, dict(zip(symbols, rows[start : start + step].T, strict=True))
             )
             mass = abs(done.sums[0])
-            # So far out that no outer integral can notice, a failure may pass as an undefined value.
-            done.require_converged(mass > 1e-30)
+            done.require_converged(mass > NEGLIGIBLE)
             found.append(
                 np.where(
                     done.reached <= self.tol, self._cleaned(done.sums, done.sizes) / done.sums[0], np.nan
@@ -100,11 +112,21 @@ class Integral:
 def conditional(law: Law, fs: Sequence[sp.Expr], given: Sequence[sp.Expr], tol: float) -> list[sp.Expr]:
     """E[f | given] for each f."""
     with naming(fs):
-        return [_formula(law, f, given) or _numerically(law, f, given, tol) for f in fs]
+        formulas = [_formula(law, f, given, tol) for f in fs]
+        return [
+            _numerically(law, f, given, tol) if g is None else g for f, g in zip(fs, formulas, strict=True)
+        ]
 
 
-def _formula(law: Law, f: sp.Expr, given: Sequence[sp.Expr]) -> sp.Expr | None:
-    return None
+def _formula(law: Law, f: sp.Expr, given: Sequence[sp.Expr], tol: float) -> sp.Expr | None:
+    if f.free_symbols <= {g for g in given if g.is_Symbol}:
+        return f
+    try:
+        # A fresh Expectation each time, since one that was stopped midway may be in any state.
+        (formula,) = within(_FORMULA_SECONDS, lambda: Expectation(law, time_limit=0).given([f], given))
+    except (NoClosedForm, Undecided, TooLarge, OutOfTime):
+        return None
+    return formula if formula.is_polynomial() or evaluates_well(law, formula, max(tol / 10, 1e-15)) else None
 
 
 def _numerically(law: Law, f: sp.Expr, given: Sequence[sp.Expr], tol: float) -> sp.Expr:
@@ -152,6 +174,8 @@ def _numerically(law: Law, f: sp.Expr, given: Sequence[sp.Expr], tol: float) -> 
     if len(symbols) == 1 and (a := back[symbols[0]]).is_Symbol and isinstance(law.step(a).rule, Bernoulli):
         if np.isfinite(ends := integral(np.arange(2.0))).all():
             return ends[0] + (ends[1] - ends[0]) * a
+    if len(symbols) == 1 and len(np.unique(t := pinned.typical[symbols[0]])) == len(t):
+        integral.table = Tabulation(*place(t), tol)
     return _node(integral, pinned.typical)
 
 

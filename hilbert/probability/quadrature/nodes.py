@@ -49,6 +49,7 @@ class Column:
     """The entry of `values` at an index."""
 
     values: Array
+    exact: tuple[sp.Expr, ...] = ()
 
     def __call__(self, index: Array) -> Array:
         return self.values[index.astype(int)]
