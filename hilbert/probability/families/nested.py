@@ -113,7 +113,7 @@ def _kinks(f: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
 
 
 def outermost(density: sp.Expr, limits: Sequence[Limit]) -> Level:
-    factors = []
+    factors: list[sp.Expr] = []
     for factor in sp.Mul.make_args(density):
         # exp(−x − y) is a product too, which spares one integral for each value of x.
         terms = sp.Add.make_args(factor.args[0]) if factor.func is sp.exp else ()
