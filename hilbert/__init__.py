@@ -27,6 +27,7 @@ from hilbert.spaces.quadrature import Quadrature
 from hilbert.uses.anova import anova
 from hilbert.uses.checks import check_axioms, verify
 from hilbert.uses.inference import infer
+from hilbert.uses.prove import prove
 from hilbert.uses.sandwich import sandwich
 from hilbert.uses.simulation import simulate
 
@@ -59,6 +60,7 @@ __all__ = [
     "infer",
     "polynomials",
     "project",
+    "prove",
     "sandwich",
     "simulate",
     "verify",

@@ -4,6 +4,8 @@ import random
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import reduce
+from itertools import combinations
+from typing import Any
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -103,6 +105,13 @@ def _vanishes(f: sp.Expr) -> bool:
     return False
 
 
+def nonzero_factors(f: sp.Expr) -> list[sp.Expr]:
+    """The factors of f's numerator that can vanish."""
+    top, _, m = T.cancel(terms(f))
+    parts = [*(g for g, e in m if e > 0), *(expression(part) for part, _ in T.factored(top)[2])]
+    return [g for g in parts if not isinstance(g, sp.exp) and any(map(is_free, sp.preorder_traversal(g)))]
+
+
 def tidy(f: sp.Expr) -> sp.Expr:
     """f in lowest terms, and factored where that is shorter.
 
@@ -114,18 +123,42 @@ def tidy(f: sp.Expr) -> sp.Expr:
 
 
 def written(p: Terms) -> sp.Expr:
-    """The tidy expression for p."""
-    if len(p) <= 1 and not any(g.is_Add or g.is_Function for g in T.generators(p)):
-        return expression(p)
-    top, c, m = T.cancel(p)
-    gens = T.generators(top)
+    """The tidy expression for p: one factored fraction, or a sum over its transcendental parts."""
+    gens = T.generators(p)
+    if len(p) <= 1 and all(g.is_Atom for g in gens):
+        return _sum(p) if sp.E in gens else expression(p)
+    if any(isinstance(g, sp.exp) and not g.args[0].is_polynomial() for g in gens):
+        p = terms(_sum(p, tails=False))
     if any(isinstance(g, sp.sin | sp.cos) for g in gens):
-        forms = top, _without_squares(top, sp.sin, sp.cos), _without_squares(top, sp.cos, sp.sin)
-        top = min(forms, key=len)
+        forms = p, _without_squares(p, sp.sin, sp.cos), _without_squares(p, sp.cos, sp.sin)
+        p = min(forms, key=len)
+    if all(g.is_number and not g.is_Add for g in gens):
+        return _sum(p)
+    groups: dict[T.Monomial, Terms] = {}
+    for m, c in p.items():
+        outer = frozenset((g, _transcendental(g, e)) for g, e in m if _transcendental(g, e))
+        rest = T.times(m, T.reciprocal(outer))
+        part = {rest: c} if rest <= m else terms(expression({rest: c}))
+        T.accumulate(groups.setdefault(outer, {}), part)
+    if any(g.is_Add and e <= -1 for outer in groups for g, e in outer) or len(groups) > 40:
+        return _fraction(p)
+    if len(groups) == 1:
+        return _fraction(*groups.values()) * _sum(dict.fromkeys(groups, 1))
+    collected = sp.Add(*(_fraction(part) * _sum({outer: 1}) for outer, part in groups.items()))
+    return min(collected, _fraction(p), key=sp.count_ops)
+
+
+def _transcendental(g: sp.Expr, e: Any) -> Any:
+    """How much of this power is not rational in what is free."""
+    if is_free(g) or (g.is_Add and all(map(is_free, T.generators(terms(g))))):
+        return e - e.numerator // e.denominator
+    return e
+
+
+def _fraction(p: Terms) -> sp.Expr:
+    top, c, m = T.cancel(p)
     if not top:
         return sp.S.Zero
-    if not any(g.is_Add for g, _ in m) and all(g.is_number for g in gens | T.generators([m])):
-        return _sum(T.settle(T.accumulate({}, top, m, c)))
     unit, common, parts = T.factored(top)
     c, m = c * unit, T.times(m, common)
     parts += [(terms(g), e) for g, e in m if g.is_Add and type(e) is int]
@@ -150,16 +183,25 @@ def _regrouped(parts: list[tuple[Terms, int]]) -> list[tuple[Terms, int]]:
     return result
 
 
-def _sum(p: Terms) -> sp.Expr:
-    """p with one exponential in each term, and with erf where that is shorter than erfc."""
-    products = []
-    for m, c in p.items():
-        exponent = [g.as_base_exp()[1] * T.rational(e) for g, e in m if g is sp.E or isinstance(g, sp.exp)]
-        rest = frozenset((g, e) for g, e in m if not (g is sp.E or isinstance(g, sp.exp)))
-        products.append(expression({rest: c}) * sp.exp(sp.Add(*exponent)))
-    total = sp.Add(*products)
-    if tails := {g: 1 - sp.erf(g.args[0]) for g in T.generators(p) if isinstance(g, sp.erfc)}:
-        other = sp.expand(total.xreplace(tails), deep=False, power_exp=False)
-        other = sp.Add(*(sp.expand_mul(term, deep=False) for term in sp.Add.make_args(other)))
+def _sum(p: Terms, tails: bool = True) -> sp.Expr:
+    """p with erf in place of erfc where that is shorter."""
+    total = sp.Add(*(_product(m) * T.rational(c) for m, c in p.items()))
+    if tails and (erfs := {g: 1 - sp.erf(g.args[0]) for g in T.generators(p) if isinstance(g, sp.erfc)}):
+        parts = sp.Add.make_args(total.xreplace(erfs))
+        other = sp.Add(*(sp.expand_mul(term, deep=False) for term in parts))
         return other if len(sp.Add.make_args(other)) < len(p) else total
     return total
+
+
+def _product(m: T.Monomial) -> sp.Expr:
+    """m with one exponential, and with √(1 − x)·√(1 + x) under one root."""
+    powers = {g: e for g, e in m if not (g is sp.E or isinstance(g, sp.exp))}
+    exponent = sp.Add(*(g.as_base_exp()[1] * T.rational(e) for g, e in m if g not in powers))
+    for g, h in combinations([g for g, e in powers.items() if g.is_Add and type(e) is not int], 2):
+        if powers.get(g) == powers.get(h, 0) and (g + h).is_Rational and g + h > 0:
+            powers[sp.expand(g * h)] = powers.pop(g)
+            del powers[h]
+    product = expression({frozenset(powers.items()): 1})
+    if exponent is sp.S.Zero:
+        return product
+    return product * sp.exp(exponent if exponent.is_polynomial() else tidy(exponent))

@@ -96,6 +96,10 @@ def settle(p: Terms) -> Terms:
                 rest = {times(m, frozenset({(g, -k)})): c}
                 accumulate(total, settle(multiply(rest, power(terms(g), k))))
                 break
+            if type(g) is sp.Abs and e >= 2:
+                rest = {times(m, frozenset({(g, -2)})): c}
+                accumulate(total, settle(multiply(rest, power(terms(g.args[0]), 2))))
+                break
         else:
             accumulate(total, {m: c})
     return total
@@ -121,6 +125,12 @@ def _terms(f: sp.Expr) -> Terms:
         return accumulate({ONE: 1}, terms(sp.erfc(f.args[0])), c=-1)
     if isinstance(f, sp.erfc) and f.args[0].could_extract_minus_sign():
         return accumulate({ONE: 2}, terms(sp.erfc(-f.args[0])), c=-1)
+    if (
+        isinstance(f, sp.factorial)
+        and (shift := f.args[0].as_coeff_Add())[0].is_Integer
+        and 0 < shift[0] < 50
+    ):
+        return terms(sp.factorial(shift[1]) * sp.Mul(*(shift[1] + i + 1 for i in range(shift[0]))))
     if isinstance(f, sp.gamma | sp.beta) and (simpler := f._eval_expand_func()) != f:
         return terms(simpler)
     return {frozenset({(f, 1)}): 1}
@@ -167,6 +177,15 @@ def expression(p: Terms) -> sp.Expr:
 
 def generators(p: Iterable[Monomial]) -> set[sp.Expr]:
     return {g for m in p for g, _ in m}
+
+
+def group(p: Terms, chosen: Callable[[sp.Expr], Any]) -> dict[Monomial, Terms]:
+    """p as a polynomial in the chosen generators: each of their monomials, and its coefficient."""
+    groups: dict[Monomial, Terms] = {}
+    for m, c in p.items():
+        inner = frozenset(pair for pair in m if chosen(pair[0]))
+        groups.setdefault(inner, {})[m - inner] = c
+    return groups
 
 
 def reciprocal(m: Monomial) -> Monomial:
@@ -262,3 +281,11 @@ def cancel(p: Terms) -> tuple[Terms, Any, Monomial]:
         while e < 0 and (quotient := divide(f, divisor)) is not None:
             f, e, m = quotient, e + 1, times(m, frozenset({(g, 1)}))
     return back(f), c, m
+
+
+def lowest(p: Terms) -> Terms:
+    """p over a common denominator, with common factors cancelled."""
+    if not any(e < 0 and g.is_Add for m in p for g, e in m):
+        return p
+    top, c, m = cancel(p)
+    return settle(accumulate({}, top, m, c))

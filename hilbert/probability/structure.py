@@ -91,3 +91,11 @@ def separated(
     while more := {name for factor in factors if factor & reached for name in factor} - reached:
         reached |= more
     return not reached & second
+
+
+def takes(f: sp.Expr, value: sp.Expr, values: Sequence[sp.Expr]) -> sp.Expr:
+    """The indicator that f has one of its values; for two values, as a linear function."""
+    if len(values) == 2:
+        other = values[1] if value == values[0] else values[0]
+        return (f - other) / (value - other)
+    return sp.Piecewise((1, sp.Eq(f, value)), (0, True))

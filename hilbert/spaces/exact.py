@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ import sympy as sp
 from hilbert.algebra.solution import ExactSolution, Solution, objects
 from hilbert.algebra.space import Vectors
 from hilbert.ground.arrays import Array
+from hilbert.ground.errors import BadInput
 from hilbert.ground.scalars import exact
 from hilbert.probability.exact import Expectation
 from hilbert.probability.law import Law
@@ -31,6 +33,8 @@ class Exact(Population):
 
     def __init__(self, P: Law, time_limit: float = 10.0) -> None:
         super().__init__(P)
+        if isinstance(time_limit, bool) or not isinstance(time_limit, numbers.Real) or not time_limit >= 0:
+            raise BadInput(f"time_limit must be a number of seconds, at least 0, not {time_limit!r}.")
         self.expectation = Expectation(P, time_limit)
 
     def variable(self, f: Any) -> sp.Expr:
@@ -46,13 +50,24 @@ class Exact(Population):
         left = self.vectors(us)
         right = left if vs is None else self.vectors(vs)
         own = self.own(left, 2)
-        others = own if vs is None else self.own(right, 2)
-        G = self.expectation.gram(own, others if self.weight == 1 else [self.weight * f for f in others])
-        return sp.ImmutableMatrix(len(left), len(right), self._normalised(list(G), left + right))
+        return self._gram(own, own if vs is None else self.own(right, 2), left + right)[0]
+
+    def _gram(self, us: Vectors, vs: Vectors, inputs: Vectors) -> tuple[Any, tuple[Any, ...]]:
+        """The Gram matrix in the symbols of the inputs, and what it assumes of the parameters."""
+        G = self.expectation.gram(us, vs if self.weight == 1 else [self.weight * f for f in vs])
+        assumed = self.assumed()
+        return sp.ImmutableMatrix(len(us), len(vs), self._normalised(G.flat(), inputs)), assumed
+
+    def assumed(self) -> tuple[Any, ...]:
+        return self.expectation.conditions
 
     def solve(self, terms: Vectors, targets: Vectors) -> Solution:
-        G, k = self.gram(terms, [*terms, *targets]), len(terms)
-        return ExactSolution(self, terms, targets, G[:, :k], G[:, k:])
+        left, k = self.vectors(terms), len(terms)
+        own = self.own(inputs := left + self.vectors(targets), 2)
+        G, assumed = self._gram(own[:k], own, inputs)
+        solution = ExactSolution(self, terms, targets, G[:, :k], G[:, k:])
+        solution.conditions = self.conditions([*assumed, *solution.conditions])
+        return solution
 
     def means(self, fs: Sequence[sp.Expr]) -> Sequence[Any]:
         return self._normalised(self.expectation.of([self.weight * f for f in self.own(fs, 1)]), fs)
@@ -79,4 +94,4 @@ class Exact(Population):
         return self.tidy(sp.sqrt(square))
 
     def conditions(self, found: Sequence[Any]) -> tuple[Any, ...]:
-        return super().conditions([*found, *self.expectation.conditions])
+        return super().conditions([c for c in found if not self.expectation.guarantees(c)])

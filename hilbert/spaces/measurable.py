@@ -19,7 +19,7 @@ from hilbert.ground.errors import HilbertError, NotConverged, TooLarge, Undecide
 from hilbert.ground.printing import listing
 from hilbert.ground.scalars import exact
 from hilbert.probability.evaluation import compute
-from hilbert.probability.structure import is_spread, possible_values, separated
+from hilbert.probability.structure import is_spread, possible_values, separated, takes
 from hilbert.probability.variables import Applied
 from hilbert.spaces.functions import FunctionsOf
 
@@ -54,7 +54,7 @@ class Measurable(FunctionsOf):
         choices = []
         for f in sorted(M.atoms(sp.Piecewise) | M.free_symbols, key=sp.default_sort_key):
             if (values := possible_values(law, law.variable(f))) is not None and len(values) > 1:
-                choices.append([(f, value, _is(f, value, values)) for value in values])
+                choices.append([(f, value, takes(f, value, values)) for value in values])
         if not choices or math.prod(map(len, choices)) > _CASES:
             return []
         cases = itertools.product(*choices)
@@ -90,7 +90,7 @@ class Measurable(FunctionsOf):
         if any(each is None for each in values):
             return None
         return [
-            [_is(g, value, each) for value in each]
+            [takes(g, value, each) for value in each]
             for g, each in zip(self.given, values, strict=True)
             if each
         ]
@@ -167,14 +167,6 @@ class Measurable(FunctionsOf):
             if self.is_plain
             else all(b in self.times for b in fs) or self.fit(fs).is_perfect()
         )
-
-
-def _is(f: sp.Expr, value: sp.Expr, values: Sequence[sp.Expr]) -> sp.Expr:
-    """The indicator that f has one of its values; for two values, as a linear function."""
-    if len(values) == 2:
-        other = values[1] if value == values[0] else values[0]
-        return (f - other) / (value - other)
-    return sp.Piecewise((1, sp.Eq(f, value)), (0, True))
 
 
 def _solved(system: sp.Matrix, rank_only: bool = False) -> tuple[sp.Matrix, bool]:

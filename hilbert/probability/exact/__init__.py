@@ -1,0 +1,5 @@
+"""Expectations in closed form."""
+
+from hilbert.probability.exact.expectation import Expectation
+
+__all__ = ["Expectation"]

@@ -1,0 +1,220 @@
+"""Means, Gram matrices and conditional means under one law, in closed form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import sympy as sp
+from sympy.core.relational import Relational
+
+from hilbert.ground import terms as T
+from hilbert.ground.errors import NoClosedForm, NotSquareIntegrable, Undecided
+from hilbert.ground.printing import text
+from hilbert.ground.symbolic import is_zero, tidy, written
+from hilbert.probability.distribution import Distribution, Univariate
+from hilbert.probability.exact.chain import Chain
+from hilbert.probability.exact.conditioning import Conditioning
+from hilbert.probability.exact.kinks import case_by_case, first_kink, indicator
+from hilbert.probability.exact.normal import Gaussian
+from hilbert.probability.exact.setting import Setting, outcomes
+from hilbert.probability.exact.unknown import Expected, tower
+from hilbert.probability.families.multinormal import MultivariateNormal
+from hilbert.probability.families.unknown import Unknown
+from hilbert.probability.law import Law
+
+_ROUGH = (
+    sp.Piecewise,
+    sp.Abs,
+    sp.Max,
+    sp.Min,
+    sp.sign,
+    sp.re,
+    sp.im,
+    sp.conjugate,
+    sp.erfc,
+    sp.log,
+    sp.atan,
+    sp.asin,
+)
+
+
+class Expectation:
+    """E_P, for expressions in the law's own symbols and without floats.
+
+    `time_limit` is the number of seconds that one request may spend in sympy's integrator. With 0 it is
+    never called, and only formulas are used.
+    """
+
+    def __init__(self, law: Law, time_limit: float = 10.0) -> None:
+        self.law, self.time_limit = law, time_limit
+        self._forget()
+
+    def _forget(self) -> None:
+        self._setting = Setting(self.law, self.time_limit)
+        self._chain = Chain(self.law.steps, self._setting)
+        self._answers: dict[frozenset[Any], sp.Expr] = {}
+        self._conditionings: dict[tuple[sp.Expr, ...], Conditioning] = {}
+
+    def _begin(self) -> None:
+        """A request has its own time, and its own conditions, which remembered answers would hide."""
+        if self._setting.required:
+            self._forget()
+        self._setting.spent = 0.0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Expectation, (self.law, self.time_limit)
+
+    @property
+    def conditions(self) -> tuple[sp.Basic, ...]:
+        """What the last answer assumes of the parameters, such as ν > 4."""
+        kept = list(self._setting.required)
+        for margin in list(kept):
+            if self._setting.facts.assuming(*(m for m in kept if m != margin)).holds(*margin):
+                kept.remove(margin)
+        return tuple(margin.claim for margin in kept)
+
+    def of(self, fs: Sequence[sp.Expr]) -> list[sp.Expr]:
+        self._begin()
+        return [self._mean(T.terms(f)) for f in fs]
+
+    def gram(self, us: Sequence[sp.Expr], vs: Sequence[sp.Expr]) -> sp.Matrix:
+        self._begin()
+        left, right = ([T.terms(f) for f in fs] for fs in (us, vs))
+        found: dict[tuple[sp.Expr, sp.Expr], sp.Expr] = {}
+        for u, p in zip(us, left, strict=True):
+            for v, q in zip(vs, right, strict=True):
+                found[u, v] = found[v, u] if (v, u) in found else self._mean(T.multiply(p, q))
+        return sp.Matrix(len(us), len(vs), [found[u, v] for u in us for v in vs])
+
+    def _mean(self, p: T.Terms) -> sp.Expr:
+        if (key := frozenset(p.items())) not in self._answers:
+            if not all(g.is_Symbol for m in p for g, _ in m):
+                p = tower(T.settle(p), frozenset(), self._setting.coordinates)
+            self._answers[key] = self._constant(self._refined(self._chain.mean(p)))
+        return self._answers[key]
+
+    def _refined(self, p: T.Terms) -> T.Terms:
+        if not any(_is_rough(g, e) for m in p for g, e in m):
+            return p
+        return T.terms(self._setting.facts.assuming(*self._setting.required).refine(T.expression(p)))
+
+    def _constant(self, p: T.Terms) -> sp.Expr:
+        """p written out, with its cases, if it has a few, at the top."""
+        cases = {g for m in p for g, _ in m if not g.is_Atom and g.has(sp.Piecewise)}
+        if not cases or len(sp.Tuple(*cases).atoms(Relational)) > 8 or sp.Tuple(*cases).has(Expected):
+            return written(p)
+        return case_by_case([T.expression(p)], self._setting.facts, lambda facts, f: tidy(facts.refine(f)))
+
+    def given(self, fs: Sequence[sp.Expr], given: Sequence[sp.Expr]) -> list[sp.Expr]:
+        self._begin()
+        if (key := tuple(given)) not in self._conditionings:
+            self._conditionings[key] = Conditioning(self._setting, given)
+        means, values = self._conditionings[key].mean(fs), self._conditionings[key].values
+        named = {s: g for s, g in values.items() if g.is_Symbol or g.is_Piecewise}
+        means = [T.terms(T.expression(p).xreplace(named)) if named else p for p in means]
+        return [self._tidy(p, values).xreplace(values) for p in means]
+
+    def tidy(self, f: sp.Expr) -> sp.Expr:
+        """An expression that equals f almost surely, as a textbook would write it."""
+        return f if f.is_Atom else self._tidy(T.terms(f))
+
+    def _tidy(self, p: T.Terms, also: Iterable[sp.Symbol] = ()) -> sp.Expr:
+        coordinates = self._setting.coordinates.union(also)
+
+        def is_random(g: sp.Expr) -> bool:
+            return not g.free_symbols.isdisjoint(coordinates)
+
+        p = T.lowest(self._binary(self._refined(p)))
+        groups = T.group(p, is_random)
+        if any(g.is_Add or (e < 0 and not isinstance(g, sp.exp)) for atom in groups for g, e in atom):
+            return written(p)
+        if len(groups) == 1 and all(g.is_Piecewise and not _is_indicator(g) for g in T.generators(groups)):
+            return self._constant(p)
+        collected = sp.Add(*(self._constant(c) * written({atom: 1}) for atom, c in groups.items()))
+        if len(p) > 40 or all(len(c) == 1 and T.ONE in c for c in groups.values()):
+            return collected
+        return min(collected, written(p), key=sp.count_ops)
+
+    def _binary(self, p: T.Terms) -> T.Terms:
+        """p with no powers of a coordinate that takes two values: A² is A."""
+        for x in {g for m in p for g, e in m if g.is_Symbol and type(e) is int and e > 1}:
+            if len(values := self._setting.few_values(x)) == 2:
+                total: T.Terms = {}
+                for atom, c in T.group(p, x.__eq__).items():
+                    f = T.expression({atom: 1})
+                    line = sp.Add(*(f.xreplace({x: v}) * where for v, where in values.items()))
+                    T.accumulate(total, T.multiply(c, T.terms(f if line.has(sp.zoo, sp.nan) else line)))
+                p = total
+        return p
+
+    def guarantees(self, claim: sp.Basic) -> bool:
+        """Whether a condition on the parameters plainly follows from the law."""
+        if claim.has(Expected) or sum(1 for _ in sp.preorder_traversal(claim)) > 60:
+            return False
+        return self._setting.facts.refine(claim) is sp.true
+
+    def is_zero(self, f: sp.Expr) -> bool:
+        """Whether f is zero almost surely, for all values of the parameters."""
+        self._begin()
+        try:
+            return self._vanishes(f, len(self.law.steps))
+        except (NoClosedForm, NotSquareIntegrable) as error:
+            raise Undecided(
+                f"Cannot decide whether {text(f)} is zero almost surely. Use Quadrature(P)."
+            ) from error
+
+    def _vanishes(self, f: sp.Expr, end: int) -> bool:
+        """Coordinates that take given values are substituted. A smooth function of the rest must be 0."""
+        p = T.clear([self._refined(T.terms(f))])[0][0] and self._refined(T.terms(f))
+        if not p:
+            return True
+        f = T.expression(self._binary(p))
+        for i in reversed(range(end)):
+            symbols, rule = step = self.law.steps[i]
+            if f.free_symbols.isdisjoint(symbols):
+                continue
+            if (points := outcomes(rule)) is not None:
+                cases = (p * f.xreplace(dict(zip(symbols, at, strict=True))) for at, p in points)
+                return all(self._vanishes(case, i) for case in cases)
+            steps = (
+                Gaussian.of(step, f.free_symbols).steps() if isinstance(rule, MultivariateNormal) else [step]
+            )
+            if isinstance(rule, Unknown) and rule.mean and rule.var:
+                steps = [((x,), m) for x, m, v in zip(symbols, rule.mean, rule.var, strict=True) if v == 0]
+            for (x, *_), formula in reversed(steps):
+                f = f if isinstance(formula, Distribution) else f.xreplace({x: formula})
+        with suppress(Undecided):
+            if is_zero(f):
+                return True
+        if self._is_smooth(f):
+            return is_zero(f)
+        bare = T.expression(T.cancel(T.terms(f))[0]) if first_kink(f) is None else f
+        try:
+            return is_zero(self._mean(T.multiply(*[T.terms(bare)] * 2)))
+        except (NoClosedForm, NotSquareIntegrable):
+            return is_zero(self._mean(T.terms(indicator(sp.Ne(bare, 0)))))
+
+    def _is_smooth(self, f: sp.Expr) -> bool:
+        """Whether f is analytic, and its coordinates fill an open set."""
+        xs = f.free_symbols & self._setting.coordinates
+        for rule in (step.rule for step in self.law.needed(xs) if not xs.isdisjoint(step.symbols)):
+            if isinstance(rule, Univariate) and rule.discrete:
+                return False
+        roots = (g for g in f.atoms(sp.Pow) if not g.exp.is_Integer and not g.base.is_Atom)
+        rough = [*f.atoms(sp.floor, sp.ceiling, sp.Mod, sp.frac, sp.log, sp.asin, sp.acos, sp.atan), *roots]
+        return first_kink(f, xs) is None and all(g.free_symbols.isdisjoint(xs) for g in rough)
+
+
+def _is_rough(g: sp.Expr, e: Any) -> bool:
+    """Whether the facts of the law might simplify this power."""
+    if g.is_Atom or isinstance(g, Expected):
+        return False
+    if (type(e) is not int and T.is_compound(g)) or (g.is_Pow and not g.base.is_Atom):
+        return True
+    return bool(g.has(*_ROUGH))
+
+
+def _is_indicator(g: sp.Piecewise) -> bool:
+    return [pair.expr for pair in g.args] == [1, 0]
