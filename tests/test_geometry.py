@@ -165,7 +165,7 @@ def test_bad_metrics(metric, cause):
 def test_results_are_immutable_and_terms_are_never_positions():
     fit = project([1.0, 2, 4], np.array([[0.0, 1], [1, 1], [2, 1]]))
     assert fit[1] == fit.coef[1] == fit[np.ones(3)]
-    with pytest.raises(BadInput, match="fit.coef"):
+    with pytest.raises(BadInput, match=r"fit\.coef"):
         fit[0]
     with pytest.raises(AttributeError):
         fit.fitted = 0

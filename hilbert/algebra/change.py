@@ -10,13 +10,13 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 
 import numpy as np
 
 from hilbert.algebra.family import Combined, Family
 from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.wide import Wide
 
 Sparse = dict[int, Fraction]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from hilbert.algebra.solution import Solution
 from hilbert.ground.arrays import EPS, Array, frozen, norms
 from hilbert.ground.blocks import one_blas_thread
 from hilbert.ground.errors import BadInput
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.wide import Wide, rounded
 
 # mypy: disable-error-code="override"

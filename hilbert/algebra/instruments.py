@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 from hilbert.algebra.projection import LinearProjection
@@ -12,6 +11,7 @@ from hilbert.algebra.span import Span
 from hilbert.algebra.subspace import Subspace
 from hilbert.algebra.sums import Sum
 from hilbert.ground.errors import BadInput, NotEstimable
+from hilbert.ground.lazy import cached_property
 
 
 def instrumented(U: Subspace, W: Subspace, targets: Vectors, form: Form) -> InstrumentedProjection:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
@@ -14,6 +13,7 @@ from hilbert.algebra.solution import Solution
 from hilbert.algebra.space import Form, Space, Vectors
 from hilbert.ground.arrays import Array, frozen
 from hilbert.ground.errors import BadInput, NotEstimable
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import latex, listing, text
 from hilbert.ground.scalars import exact
 from hilbert.ground.table import Displayed, Table

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import sympy as sp
 from hilbert.algebra.elimination import eliminate
 from hilbert.algebra.family import Combinations, Family
 from hilbert.ground.arrays import Array
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.scalars import exact
 from hilbert.ground.symbolic import is_zero, tidy
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from hilbert.algebra.solution import ExactSolution, Solution, tidied
 from hilbert.algebra.space import Form, InnerProductSpace, Vectors, adapt
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.arrays import Array
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import listing
 from hilbert.ground.symbolic import tidy
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from hilbert.algebra.projection import Projection
 from hilbert.algebra.space import Form, Space, Vectors
 from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.table import Named
 
 if TYPE_CHECKING:

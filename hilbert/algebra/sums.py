@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from hilbert.algebra.space import Form, Vectors
 from hilbert.algebra.span import Span
 from hilbert.algebra.subspace import Complement, Subspace
 from hilbert.ground.arrays import Array
+from hilbert.ground.lazy import cached_property
 
 
 class Sum(Subspace):

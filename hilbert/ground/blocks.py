@@ -15,6 +15,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from hilbert.ground.arrays import Array
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.wide import Wide, cross
 
 Sums = tuple[Any, ...]
@@ -37,7 +38,7 @@ class Block:
     def explain(self) -> None:
         """Raise the error that names the first value that is not finite, if there is one."""
 
-    @functools.cached_property
+    @cached_property
     def values(self) -> list[Array]:
         return self.pieces()
 

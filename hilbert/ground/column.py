@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numbers
 from decimal import Decimal
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from hilbert.ground.arrays import EPS, Array
 from hilbert.ground.errors import BadInput
+from hilbert.ground.lazy import cached_property
 
 COPY_LIMIT = 200_000  # inputs with more entries are held by reference
 

@@ -14,6 +14,7 @@ import sympy as sp
 from hilbert.ground import wide
 from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import text
 from hilbert.ground.scalars import fraction, is_rounded
 from hilbert.probability.evaluation import compute
@@ -114,7 +115,7 @@ class Expansion:
         g = self._positions[key]
         return {(g,): _ONE, (): self.centres[g]} if self.centres[g] else {(g,): _ONE}
 
-    @functools.cached_property
+    @cached_property
     def _plan(self) -> tuple[list[Any], list[tuple[int, Any]], list[list[int]]]:
         """What to fetch for each line of values, what to subtract, and which lines to multiply."""
         line = {g: i for i, g in enumerate(self.used)}
@@ -126,10 +127,7 @@ class Expansion:
 
     def _generators_at(self, points: Any, lines: int) -> tuple[Array, list[Array]]:
         memo: dict[Any, Any] = {}
-        raw = [
-            points.raw(f) if type(f) is str else np.broadcast_to(compute(f, points, memo), points.shape)
-            for f in self._plan[0]
-        ]
+        raw = [points.raw(f) if type(f) is str else _spread(f, points, memo) for f in self._plan[0]]
         values = np.empty((lines, *points.shape))
         np.concatenate(raw, out=values[: len(raw)].reshape(-1, *points.shape[1:]), casting="unsafe")
         return values, raw
@@ -144,7 +142,7 @@ class Expansion:
             np.multiply(values[first], values[second], out=values[i])
             for factor in others:
                 values[i] *= values[factor]
-        return np.moveaxis(values[len(values) - len(self.atoms) :], 0, -2)
+        return values[len(values) - len(self.atoms) :].swapaxes(0, -2)
 
     def wide_values(self, points: Any) -> wide.Wide:
         """The same, with the rounding of the subtractions and products kept in a second word."""
@@ -162,11 +160,21 @@ class Expansion:
                     )
             high[i], low[i] = known[factors].words
         words = (high, low) if shifts or products else (high,)
-        return wide.Wide(*(np.moveaxis(word[len(word) - len(self.atoms) :], 0, -2) for word in words))
+        return wide.Wide(*(word[len(word) - len(self.atoms) :].swapaxes(0, -2) for word in words))
 
     def per_atom(self, of_generator: Mapping[int, float]) -> Array:
         """A relative error for each atom, from those of the generators."""
         return np.array([max((of_generator[g] for g in atom), default=0.0) for atom in self.atoms])
+
+
+def _spread(f: sp.Expr, points: Any, memo: dict[Any, Any]) -> Array:
+    values: Array = _ones(points.shape) if f is sp.S.One else compute(f, points, memo)
+    return values if values.shape == points.shape else np.broadcast_to(values, points.shape)
+
+
+@functools.lru_cache(8)
+def _ones(shape: tuple[int, ...]) -> Array:
+    return np.broadcast_to(1.0, shape)
 
 
 def _less(values: Array, c: int) -> Array:

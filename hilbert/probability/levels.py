@@ -6,7 +6,6 @@ import itertools
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from hilbert.ground.arrays import Array
 from hilbert.ground.column import factorize
 from hilbert.ground.columns import Columns
 from hilbert.ground.errors import BadInput
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import latex, latex_name, listing, text
 from hilbert.probability.points import DataPoints
 from hilbert.probability.variables import Applied
@@ -125,14 +125,12 @@ class Lookup(Applied):
             and isinstance(table, _Table)
             and table.groups.columns is points.columns
         ):
-            found: Array = table.values[table.groups.codes[points.at]]
-            return found
+            return np.asarray(table.values.take(table.groups.codes[points.at]))
         if not self.arguments:
             if not on_data or points.columns.length != len(table.values):
                 raise BadInput(f"{text(self)} has a value for each row of its data, and for no other point.")
             rows = points.columns.rows
-            found = table.values[points.at if rows is None else rows[points.at]]
-            return found
+            return np.asarray(table.values[points.at if rows is None else rows[points.at]])
         levels, shape = [], ()
         for key in self.arguments:
             if on_data and key.is_Symbol:

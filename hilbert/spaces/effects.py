@@ -6,8 +6,8 @@ Gram matrix S, made from the counts of each pair of levels; only if S is large i
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from hilbert.algebra.subspace import Subspace
 from hilbert.ground.arrays import Array, require_room
 from hilbert.ground.blocks import in_parallel
 from hilbert.ground.errors import NotConverged, TooLarge
+from hilbert.ground.lazy import cached_property
 from hilbert.probability.levels import Groups
 
 _DIRECT = 4000  # levels beside the largest factor's
@@ -167,20 +168,24 @@ class Effects(Subspace):
         return self.largest.count + len(self._factor[0])
 
     def leverages(self) -> Array:
-        codes = self.largest.codes
-        h = 1 / self.totals[codes]
-        if self.others and len(self._factor[0]):
+        codes, own = self.largest.codes, 1 / self.totals
+        if not self.others or not len(self._factor[0]):
+            h = own[codes]
+        else:
             # Row i adds dᵀS⁻d, where d is its indicators less their means in its group.
             (kept, T), levels = self._factor, int(self.starts[-1])
             require_room(self.largest.count, levels, "Use clusters or cov='HC1', which need no leverages.")
             inverse = np.zeros((levels, levels))
             inverse[np.ix_(kept, kept)] = T @ T.T
-            means = self._tables[0] * (1 / self.totals)[:, None]
+            means = self._tables[0] * own[:, None]
             B = means @ inverse
-            h += np.asarray((means * B).sum(axis=1))[codes]
+            own += (means * B).sum(axis=1)
+            B *= -2
+            B += inverse.diagonal()
             places = [groups.codes + start for groups, start in zip(self.others, self.starts, strict=False)]
-            for a in places:
-                h += sum(inverse[a, b] for b in places) - 2 * B[codes, a]
+            h = own[codes] + sum(B.take(codes * levels + a) for a in places)
+            for a, b in itertools.combinations(places, 2):
+                h += 2 * inverse.take(a * levels + b)
         leverages: Array = h if self.weights is None else h * self.weights
         return leverages
 

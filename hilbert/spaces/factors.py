@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 import sympy as sp
@@ -13,6 +12,7 @@ from hilbert.algebra.space import Vectors, require_terms
 from hilbert.algebra.span import Span
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.arrays import Array
+from hilbert.ground.lazy import cached_property
 from hilbert.probability.levels import Groups
 from hilbert.spaces.effects import Effects, components
 from hilbert.spaces.functions import FunctionsOf

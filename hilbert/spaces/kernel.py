@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from hilbert.ground.arrays import Array, power_of_two
 from hilbert.ground.blocks import Block, Rows, Sums, Values, single, total
 from hilbert.ground.column import changed
 from hilbert.ground.errors import BadInput
+from hilbert.ground.lazy import cached_property
 
 _SMALL = 2500  # values, up to which a pass in wide arithmetic takes about a millisecond
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import sympy as sp
 from hilbert.algebra.solution import matrix_of, tidied
 from hilbert.ground.arrays import Array, power_of_two
 from hilbert.ground.errors import BadInput
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.symbolic import is_zero
 from hilbert.ground.wide import Wide
 from hilbert.spaces.matrices import Matrix, read

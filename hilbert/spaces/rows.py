@@ -43,22 +43,25 @@ class RowSpace(Space):
 
 def leverage(block: Block, Z: Array, inverse: Array | None, mass: Any) -> Array:
     """The diagonal of the projector at a block, from the values of a basis and its inverse Gram matrix."""
-    squares = np.einsum("...ji,...ji->...i", Z, Z) if inverse is None else (Z * (inverse @ Z)).sum(axis=0)
-    h: Array = squares if block.weights is None else squares * block.weights
-    return h if np.all(mass == 1) else h / np.asarray(mass)[..., None]
+    h: Array = np.einsum("...ji,...ji->...i", Z, Z) if inverse is None else (Z * (inverse @ Z)).sum(axis=0)
+    if block.weights is not None:
+        h *= block.weights
+    if Z.dtype != object:
+        h *= 1 / np.asarray(mass)[..., None]
+    return h
 
 
-def score_products(Z: Array, u: Array, factor: Array | None, joint: bool = False) -> Array:
-    """Σ factor·ssᵀ over a block, where s = Z·u: a matrix for each residual u, or if `joint` one for all."""
-    is_exact = Z.dtype == object
-    if factor is not None and not is_exact:
-        u = u * np.sqrt(factor)[..., None, :]  # a product of S with itself is half the work
+def score_products(Z: Array, u: Array, joint: bool = False) -> Array:
+    """Σ ssᵀ over a block, where s = Z·u: a matrix for each residual u, or if `joint` one for all.
+
+    Z is overwritten, because a second array of its size would not fit in the cache.
+    """
+    if u.shape[-2] == 1:
+        Z *= u
+        return cross(Z, Z)[..., None, :, :]
     S = Z[..., None, :, :] * u[..., None, :]
-    S = S.reshape(*S.shape[:-3], 1, S.shape[-3] * S.shape[-2], S.shape[-1]) if joint else S
-    if S.shape[:-2] == (1,) and not is_exact:
-        return cross(S[0], S[0])[None]
-    products: Array = (S * factor if is_exact and factor is not None else S) @ S.mT
-    return products
+    S = S.reshape(1, len(S) * len(Z), Z.shape[-1]) if joint else S
+    return cross(S, S)
 
 
 def score_sums(solution: Solution) -> Array:
@@ -70,4 +73,4 @@ def score_sums(solution: Solution) -> Array:
 
 
 def _joint_scores(block: Block, Z: Array, u: Array) -> Sums:
-    return (score_products(Z, block.weighted(u), None, joint=True),)
+    return (score_products(Z, block.weighted(u), joint=True),)

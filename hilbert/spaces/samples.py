@@ -93,7 +93,7 @@ class Sample:
         if name not in self._profiles:
             values = self.columns[name].numbers()
             # An odd stride, which does not fall in step with the periods that data usually have.
-            centre, spread = centre_of(values[:: len(values) // 1200 * 12 + 1] + 0)
+            centre, spread = centre_of(values[:: len(values) // 2400 * 12 + 1] + 0)
             lost = abs(float(centre)) / spread if centre and values.dtype.kind == "f" else 1.0
             self._profiles[name] = centre, precision(values.dtype) * lost
         return self._profiles[name]
@@ -122,7 +122,7 @@ class Sample:
     def rows(self, expansion: Expansion, symbols: Any) -> Rows:
         self.require_assumptions(symbols)
         arrays = numeric_columns(self.columns, expansion.generators)
-        lines = len(expansion.atoms) + len(expansion.used) // 2
+        lines = max(len(expansion.atoms), len(expansion.used))
         return sliced(self.columns.n, lines, partial(self._block, expansion, arrays))
 
     def _block(self, expansion: Expansion, arrays: Any, at: slice) -> Block:

@@ -136,16 +136,20 @@ def _scores(
     u: Array,
 ) -> Sums:
     """A block's share of the meat, and Z and u at the rows that are set aside for a leverage near one."""
-    gap = 1 - leverage(block, Z, inverse, mass) - (0 if absorbed is None else absorbed[block.at])
-    gap = tidied(gap) if Z.dtype == object else gap
-    ones = gap == 0 if Z.dtype == object else gap < near
-    if not ones.any():
-        return score_products(Z, block.weighted(u), 1 / gap**power if power else None), []
-    meat = score_products(Z, block.weighted(u), np.where(ones, 0, 1 / np.where(ones, gap + 1, gap) ** power))
-    if Z.dtype == object:
-        return meat, [(Z[:, ones], u[:, ones])]
-    root, rows = (_root(block, mass) * ones)[..., None, :], ones.reshape(-1, ones.shape[-1]).any(axis=0)
-    return meat, [((Z * root)[..., rows], (u * root)[..., rows])]
+    h, is_exact = leverage(block, Z, inverse, mass), Z.dtype == object
+    gap = 1 - (h if absorbed is None else h + absorbed[block.at])
+    gap = tidied(gap) if is_exact else gap
+    ones, aside = gap == 0 if is_exact else gap < near, []
+    if ones.any():
+        root = (ones.astype(int) if is_exact else _root(block, mass) * ones)[..., None, :]
+        rows = ones.reshape(-1, ones.shape[-1]).any(axis=0)
+        aside = [(Z[..., rows] * root[..., rows], u[..., rows] * root[..., rows])]
+        u, gap = np.where(ones[..., None, :], 0, u), np.where(ones, gap + 1, gap)
+    if power:
+        u /= (gap if power == 2 else np.frompyfunc(sp.sqrt, 1, 1)(gap) if is_exact else np.sqrt(gap))[
+            ..., None, :
+        ]
+    return score_products(Z, block.weighted(u)), aside
 
 
 def _root(block: Block, mass: Any) -> Array:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from hilbert.algebra.projection import LinearProjection, Projection
 from hilbert.algebra.solution import matrix_of, solve_exactly
 from hilbert.ground.arrays import Array, frozen, norms
 from hilbert.ground.errors import BadInput, NotEstimable, TooLarge
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import listing
 from hilbert.ground.table import Displayed, Table
 from hilbert.spaces.project import column_space

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import sympy as sp
 from hilbert.algebra.projection import LinearProjection
 from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.table import Displayed, Table
 from hilbert.spaces.l2 import L2
 
