@@ -1,5 +1,6 @@
 """Projections in Hilbert spaces: one `project`, and the space decides what it means."""
 
+from hilbert import distributions
 from hilbert.algebra.operators import Operator
 from hilbert.algebra.projection import Projection
 from hilbert.algebra.space import InnerProductSpace
@@ -55,6 +56,7 @@ __all__ = [
     "apply",
     "check_axioms",
     "column_space",
+    "distributions",
     "evaluate",
     "indicator",
     "infer",

@@ -80,7 +80,7 @@ class Known(Family):
 def perturbed(deviations: Array | None, C: Combinations, D: Combinations) -> Array | None:
     if deviations is None:
         return None
-    return rounded(C).mT @ deviations[..., : C.shape[-2], : D.shape[-2]] @ rounded(D)
+    return np.asarray(rounded(C).mT @ deviations[..., : C.shape[-2], : D.shape[-2]] @ rounded(D))
 
 
 class Combined(Family):

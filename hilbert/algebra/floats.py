@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -18,8 +17,6 @@ from hilbert.ground.errors import BadInput
 from hilbert.ground.lazy import cached_property
 from hilbert.ground.wide import Wide, rounded
 
-# mypy: disable-error-code="override"
-
 
 class FloatSolution(Solution):
     is_exact = False
@@ -29,8 +26,10 @@ class FloatSolution(Solution):
     ) -> None:
         self.terms, self.targets, self.change = terms, targets, change
         self.k = k = len(change.working) if change else len(terms)
-        # BLAS would split a mid-sized solve among threads, for little gain and bits that depend on how many.
-        with one_blas_thread() if 24 < k <= 512 else nullcontext():
+        if 24 < k <= 512:  # BLAS would use threads, for little gain and bits that depend on how many
+            with one_blas_thread():
+                self._solved = passes.solve(family, k, self._to_terms(family))
+        else:
             self._solved = passes.solve(family, k, self._to_terms(family))
         self.family, self.beta = self._solved.family, self._solved.beta
         self.rank = k if self._solved.Z is None else self._solved.Z.shape[-1]
@@ -88,7 +87,7 @@ class FloatSolution(Solution):
         if self.change is None:
             return rounded(self.beta)
         if len(self.beta.shape) > 2:
-            return self.E @ rounded(self.beta) * self.scales
+            return np.asarray(self.E @ rounded(self.beta) * self.scales)
         return self.numbers(self._fractions)
 
     @cached_property
@@ -163,7 +162,7 @@ class FloatSolution(Solution):
         noise = norms(
             (passes.residual(rounded(self.beta)) * (self.family.lengths * self.family.noise)[:, None]).T
         )
-        return self._distance <= tolerance * self._target_lengths[0] + noise
+        return np.asarray(self._distance <= tolerance * self._target_lengths[0] + noise)
 
     @cached_property
     def working_residual(self) -> Combinations:
@@ -203,7 +202,7 @@ class FloatSolution(Solution):
     @cached_property
     def factor(self) -> Array:
         working = self.family.gram(None, self.Z)[: self.k].T
-        return working @ self.change.S if self.change else working
+        return np.asarray(working @ self.change.S) if self.change else working
 
     @cached_property
     def error(self) -> Array:
@@ -292,11 +291,11 @@ def _times(C: Combinations, scales: Array) -> Combinations:
 
 def _whitening(G: Array) -> Array:
     """An upper triangular W with WᵀGW = I."""
-    return np.triu(np.linalg.inv(np.linalg.cholesky(G)).mT)
+    return np.linalg.inv(np.linalg.cholesky(G).mT)
 
 
 def _diagonal_root(G: Array) -> Array:
-    return np.sqrt(np.abs(np.diagonal(G, 0, -2, -1)))
+    return np.asarray(np.sqrt(np.abs(G.diagonal(0, -2, -1))))
 
 
 def _echelon(N: Array) -> Array:

@@ -64,7 +64,7 @@ class InstrumentedProjection(LinearProjection):
         return self.subspace.fit(self.images).shares
 
     @property
-    def residuals(self) -> Solution:  # type: ignore[override]
+    def residuals(self) -> Solution:
         solution: Solution = self._ordinary.solution
         return solution
 

@@ -10,20 +10,20 @@ stages, and the first whose error estimate meets the target gives the answer:
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from hilbert.algebra.family import Combinations, Family
-from hilbert.ground.arrays import EPS, Array
+from hilbert.ground.arrays import EPS, Array, everywhere
 from hilbert.ground.errors import NotConverged
 from hilbert.ground.wide import PRECISION, Wide, rounded
 
 _GRAM_ERROR = 8 * EPS  # of an entry of a scaled Gram matrix summed in floats
-_TARGET = 2.5e-13  # relative to the largest scaled coefficient
-_SMALL_TARGET = 1e-12  # relative to each coefficient, where a further pass costs next to nothing
+_TARGET = 2.5e-13  # relative to the largest scaled coefficient; to each, where a pass costs next to nothing
 # Multiples of one residual round differently, and so reveal the rounding error of a correction.
 _MULTIPLES = np.array([1.0, np.pi / 3, np.e / 3, np.sqrt(1.5)])
+C = TypeVar("C", bound=Combinations)
 
 
 class Solved(NamedTuple):
@@ -37,51 +37,51 @@ class Solved(NamedTuple):
 def unit(family: Family) -> Array:
     """The lengths to divide by."""
     lengths = family.lengths
-    return lengths if lengths.all() else np.where(lengths > 0, lengths, 1.0)
+    return lengths if everywhere(lengths) else np.where(lengths > 0, lengths, 1.0)
 
 
+@np.errstate(all="ignore")
 def solve(family: Family, k: int, J: Array | None = None) -> Solved:
     """J turns scaled coefficients into those that the caller wants accurate, if they are others."""
-    with np.errstate(all="ignore"):
-        basis_only = family.is_small and k == family.lengths.shape[-1]
-        solved = None if family.is_precise or k == 0 or basis_only else _direct(family, k, J)
-        return solved or reorthogonalised(family.precise() if k else family, k, J)
+    basis_only = family.is_small and k == family.lengths.shape[-1]
+    solved = None if family.is_precise or k == 0 or basis_only else _direct(family, k, J)
+    return solved or reorthogonalised(family.precise() if k else family, k, J)
 
 
 def _direct(family: Family, k: int, J: Array | None) -> Solved | None:
-    s = unit(family)[..., None]
-    A = family.matrix[..., :k, :] / (s[..., :k, :] * s.mT)
+    s = unit(family)
+    terms, targets = s[..., :k, None], s[..., None, k:]
+    A = family.matrix[..., :k, :] / (terms * s[..., None, :])
     try:
         inverse = np.linalg.inv(A[..., :k])
     except np.linalg.LinAlgError:
         return None
     reach = _lengths(inverse)
     noise = family.noise if isinstance(family.noise, float) else family.noise[..., :k].max()
-    if not reach.max() * k * (_GRAM_ERROR + noise**2) < 1e-2:
+    if not everywhere(reach < 1e-2 / (k * (_GRAM_ERROR + noise**2))):
         return None
     R = inverse if J is None else J @ inverse
-    reach = reach if J is None else _lengths(R)
-    a = inverse @ A[..., k:]
-    scale = s[..., k:, :].mT / s[..., :k, :]
-    error = reach * (_GRAM_ERROR * (1 + _lengths(a.mT).mT))
+    reach = _GRAM_ERROR * (reach if J is None else _lengths(R))
+    a, scale = inverse @ A[..., k:], targets / terms
+    error = reach * np.sqrt(1 + np.vecdot(a.mT, a.mT)[..., None, :])
     if _meets_target(error, a if J is None else J @ a, family.is_small):
         return Solved(family, a * scale, error)
     if family.is_small:
         return None
-    g = _residual_products(family, None, a * scale)[..., :k, :] / (s[..., :k, :] * s[..., k:, :].mT)
+    g = _residual_products(family, None, a * scale)[..., :k, :] / (terms * targets)
     step = inverse @ g.mean(axis=0)
     a = a + step
     size = np.abs(a) if J is None else np.abs(J) @ np.abs(a)
-    error = _scatter(R @ g) + _GRAM_ERROR * reach * _lengths(step.mT).mT + 2 * EPS * size
+    error = _scatter(R @ g) + reach * _lengths(step.mT).mT + 2 * EPS * size
     return Solved(family, a * scale, error) if _meets_target(error, a if J is None else J @ a) else None
 
 
 def _meets_target(error: Array, a: Array, each: bool = False) -> bool:
-    a = np.abs(a)
-    if each and not (error <= _SMALL_TARGET * a).all():
-        return False
-    # Coefficients that are all nearly zero are judged against the target, whose length is one.
-    return bool((error <= _TARGET * a.max(axis=-2, keepdims=True, initial=1 / 30)).all())
+    """Coefficients that are nearly zero are judged against the target, whose length is one."""
+    size = np.abs(a)
+    if each:
+        return everywhere(error <= 4 * _TARGET * np.maximum(size, 1 / 240))
+    return everywhere(error <= _TARGET * size.max(axis=-2, keepdims=True, initial=1 / 30))
 
 
 def reorthogonalised(family: Family, k: int, J: Array | None) -> Solved:
@@ -118,12 +118,13 @@ def _scatter(samples: Array) -> Array | float:
     return 6 * samples.std(axis=0, ddof=1) if len(samples) > 1 else 0.0
 
 
-def residual(beta: Combinations) -> Combinations:
+def residual(beta: C) -> C:
     """The residuals v − Σβⱼvⱼ as combinations of the terms and the targets."""
-    p = beta.shape[-1]
-    one = np.broadcast_to(np.eye(p), (*beta.shape[:-2], p, p))
-    words = [np.concatenate([-w, one * (i == 0)], axis=-2) for i, w in enumerate(Wide.of(beta).words)]
-    return Wide(*words) if isinstance(beta, Wide) else words[0]
+    k, p = beta.shape[-2:]
+    words = beta.words if isinstance(beta, Wide) else (beta,)
+    u = np.zeros((len(words), *beta.shape[:-2], k + p, p))
+    u[..., :k, :], u[0, ..., k:, :] = np.negative(words), np.identity(p)
+    return cast(C, Wide(*u) if isinstance(beta, Wide) else u[0])
 
 
 def _basis(family: Family, k: int) -> tuple[Wide, Array]:

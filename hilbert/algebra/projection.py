@@ -9,25 +9,29 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 import sympy as sp
 
+from hilbert.algebra import display
 from hilbert.algebra.solution import Solution
 from hilbert.algebra.space import Form, Space, Vectors
-from hilbert.ground.arrays import Array, frozen
+from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput, NotEstimable
 from hilbert.ground.lazy import cached_property
-from hilbert.ground.printing import latex, listing, text
+from hilbert.ground.printing import listing, text
 from hilbert.ground.scalars import exact
-from hilbert.ground.table import Displayed, Table
+from hilbert.ground.table import Displayed, Line, Table
 
 if TYPE_CHECKING:
     from hilbert.algebra.subspace import Subspace
 
 
-@dataclass(frozen=True)
-class Solutions:
+@dataclass(frozen=True, repr=False)
+class Solutions(Displayed):
     """Every solution of the normal equations is `particular + null @ t`; `particular` is the shortest."""
 
     particular: Any
     null: Any
+
+    def _table(self) -> Table:
+        return display.solutions(self)
 
 
 class Projection(Displayed):
@@ -143,17 +147,11 @@ class Projection(Displayed):
         """Values with a last axis for the targets, which is dropped if there was one."""
         return solution.present(values[..., 0][()] if self.form == "one" else values)
 
-    def _title(self) -> str:
-        return f"Projection of {listing(self.space.labels(self.targets, 'v'), 4)} on {self.subspace!r}"
-
-    def _notes(self) -> list[str]:
-        provided = [f"Provided {listing(self.conditions)}."] if self.conditions else []
-        return [f"In {self.space!r}.", *provided, *self.space.notes()]
+    def _title(self) -> Line:
+        return Line("Projection of ", self.space.labels(self.targets, "v"), " on ", self.subspace)
 
     def _table(self) -> Table:
-        names = self.space.labels(self.targets, "v")
-        rows = [[name, self.space.preview(image)] for name, image in zip(names, self.images, strict=True)]
-        return Table(self._title(), ["", "fitted"], rows, self._notes())
+        return display.fitted(self)
 
 
 class LinearProjection(Projection):
@@ -175,7 +173,7 @@ class LinearProjection(Projection):
         return self.subspace.split(self.solution.alpha)
 
     @property
-    def residuals(self) -> Solution:  # type: ignore[override]
+    def residuals(self) -> Solution:
         return self.solution
 
     @property
@@ -310,26 +308,4 @@ class LinearProjection(Projection):
         )
 
     def _table(self) -> Table:
-        solution, (k, p) = self.solution, self.solution.alpha.shape
-        columns = [solution.alpha] if solution.is_exact or p > 1 else [solution.alpha, solution.error]
-        rows = [
-            [label, *(x if ok else "not estimable" for column in columns for x in column[j, :6])]
-            for j, (label, ok) in enumerate(zip(self.labels, solution.determined, strict=True))
-        ]
-        if len(columns) == 2:
-            rows = [[name, a, "" if isinstance(e, str) else f"{e:.0e}"] for name, a, e in rows]
-        header = self.space.labels(self.targets, "v")[:6] if p > 1 else ["coef", "error"][: len(columns)]
-        notes = [] if self.unique else [f"Rank {self.rank} of {k}: {self._dependent()}."]
-        return Table(self._title(), ["term", *header], rows, notes + self._notes(), self._equations())
-
-    def _equations(self) -> str:
-        """Mα = ν written out, when it is small."""
-        solution = self.solution
-        if not 0 < len(self.terms) <= 5 or not 0 < len(self.targets) <= 2:
-            return ""
-        parts = [solution.gram, solution.alpha if self.unique else solution.shortest, solution.cross]
-        M, alpha, nu = (
-            latex(solution.present(x) if solution.is_exact else sp.Matrix(frozen(x)).evalf(4)) for x in parts
-        )
-        equations = rf"\underbrace{{{M}}}_{{M}}\underbrace{{{alpha}}}_{{\alpha}}=\underbrace{{{nu}}}_{{\nu}}"
-        return equations if len(equations) < 1500 else ""
+        return display.coefficients(self)

@@ -138,7 +138,8 @@ class ExactSolution(Solution):
 
     @cached_property
     def factor(self) -> Array:
-        return self.Z.T if self.rank == len(self.terms) else self.inverse_Z @ self.gram[self.pivots]
+        unique = self.rank == len(self.terms)
+        return self.identity if unique else np.asarray(self.inverse_Z @ self.gram[self.pivots])
 
     def estimable(self, C: Array) -> Array:
         return np.array([all(is_zero(sp.S(x)) for x in row) for row in C @ self.null], dtype=bool)

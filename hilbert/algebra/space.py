@@ -169,7 +169,7 @@ class Space(Named):
 
     def negligible(self, references: Vectors) -> Array:
         """In floats, the lengths that count as zero next to these vectors."""
-        return self.tolerance * self.solve(self.vectors([]), references).distance.astype(float)
+        return np.asarray(self.tolerance * self.solve(self.vectors([]), references).distance, dtype=float)
 
     def root(self, square: sp.Expr) -> sp.Expr:
         return sp.sqrt(square)

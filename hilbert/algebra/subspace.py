@@ -59,7 +59,7 @@ class Subspace(Named):
     def __le__(self, other: Subspace) -> bool:
         if self.finite is not None:
             return self._beside(other).fit(self.space.alike(self.finite, [other]).independent).is_perfect()
-        return (self._beside(other).perp.projector @ self.projector).is_zero()
+        return self.orthogonal_to(self._beside(other).perp)
 
     def __ge__(self, other: Subspace) -> bool:
         return self._beside(other) <= self
@@ -77,7 +77,7 @@ class Subspace(Named):
     __hash__ = None  # type: ignore[assignment]
 
     def orthogonal_to(self, other: Subspace) -> bool:
-        return (self._beside(other).projector @ self.projector).is_zero()
+        return bool((self._beside(other).projector @ self.projector).is_zero())
 
     @property
     def dim(self) -> Any:
@@ -185,14 +185,14 @@ class Complement(Subspace):
         self.space, self.of, self.parts = of.space, of, [of]
 
     @property
-    def perp(self) -> Subspace:  # type: ignore[override]
+    def perp(self) -> Subspace:
         return self.of
 
     def fit(self, targets: Vectors, form: Form = "list") -> Projection:
         return _Swapped(self, targets, form, other=self.of.fit(targets))
 
     @cached_property
-    def dim(self) -> Any:  # type: ignore[override]
+    def dim(self) -> Any:
         whole, part = self.space.dimension, self.of.dim
         return whole - part if np.isfinite(part) else self.space.infinite_difference(self)
 

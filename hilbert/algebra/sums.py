@@ -75,7 +75,7 @@ class Sum(Subspace):
         )
 
     @cached_property
-    def dim(self) -> Any:  # type: ignore[override]
+    def dim(self) -> Any:
         if not self.others:
             return self.span.dim
         if any(part.dim == math.inf for part in self.others):

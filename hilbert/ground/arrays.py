@@ -20,6 +20,11 @@ def frozen(a: Array) -> Array:
     return a
 
 
+def everywhere(a: Array) -> bool:
+    """`a.all()`, at a quarter of its overhead, which is much of the time of a small fit."""
+    return bool(np.count_nonzero(a) == a.size)
+
+
 def power_of_two(x: Array) -> Array:
     """The power of two in (|x|/2, |x|], or 1 where x is 0. Scaling by it is exact."""
     return np.where(x == 0, 1.0, np.ldexp(0.5, np.frexp(x)[1]))

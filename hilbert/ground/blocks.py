@@ -94,11 +94,12 @@ class Threaded:
         self.parts = parts
 
     def sums(self, f: Callable[[Block], Sums]) -> list[Sums]:
-        def run(part: Callable[[], Iterable[Block]]) -> Sums:
-            with np.errstate(all="ignore"):  # what is not finite is found in the sums, and explained
-                return total(map(f, part()))
+        return in_parallel(functools.partial(_sum, f), self.parts)
 
-        return in_parallel(run, self.parts)
+
+@np.errstate(all="ignore")  # what is not finite is found in the sums, and explained
+def _sum(f: Callable[[Block], Sums], part: Callable[[], Iterable[Block]]) -> Sums:
+    return total(map(f, part()))
 
 
 def in_parallel(f: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
@@ -149,7 +150,7 @@ class Values(Block):
 
 
 def block_size(m: int) -> int:
-    return 2048 * min(max(64 // max(m, 1), 1), 16) if m <= 32 else 4096 if m <= 128 else 2048
+    return 32768 if m <= 4 else 16384 if m <= 12 else 8192 if m <= 32 else 4096 if m <= 128 else 2048
 
 
 def total(sums: Iterable[Sums]) -> Sums:

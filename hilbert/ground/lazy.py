@@ -3,10 +3,16 @@
 Python 3.11's own holds one lock for all instances while it computes, which would serialise the threads.
 """
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+T = TypeVar("T")
 
 if TYPE_CHECKING:
-    from functools import cached_property as cached_property
+
+    def cached_property(compute: Callable[[Any], T]) -> T:
+        """To a type checker, it is an attribute."""
+
 else:
 
     class cached_property:

@@ -62,8 +62,8 @@ class Wide:
         return Wide(*words.reshape(3, *entries.shape))
 
     def fractions(self) -> Array:
-        total: Array = sum(np.frompyfunc(Fraction, 1, 1)(word) for word in self.words)
-        return total
+        words: Any = np.frompyfunc(Fraction, 1, 1)(np.array(self.words))
+        return np.asarray(words.sum(axis=0))
 
     @property
     def rounded(self) -> Array:
@@ -110,7 +110,7 @@ class Wide:
         divisor = Wide.of(other)
         quotient = Wide(self.rounded / divisor.rounded)
         for _ in range(2):
-            quotient = quotient + (self - quotient * divisor).rounded / divisor.rounded
+            quotient += Wide((self - quotient * divisor).rounded / divisor.rounded)
         return quotient
 
     def __matmul__(self, other: Any) -> Wide:
@@ -185,22 +185,23 @@ def _slices(a: Wide) -> tuple[Array, ...]:
     """Each row as s1 + s2 + s3 + r3, where the sᵢ are short. Also r2 = s3 + r3."""
     head, *tail = a.words
     bits = (53 - max(head.shape[-1] - 1, 1).bit_length()) // 2
+    # One allocation, written in place: fresh memory would cost more than the arithmetic.
+    s1, s2, s3, r2, r3 = np.empty((5, *head.shape))
+    top = np.abs(head, out=s1).max(axis=-1, keepdims=True, initial=0.0)
     # Adding and subtracting `shift` rounds a row to multiples of one power of two.
-    top = np.abs(head).max(axis=-1, keepdims=True, initial=0.0)
     shift = power_of_two(top) * (3 * 2.0 ** (52 - bits))
 
-    def cut(rest: Array, level: int) -> Array:
-        s: Array = rest + shift * 2.0 ** (-bits * level)
-        s -= shift * 2.0 ** (-bits * level)
-        return s
+    def cut(rest: Array, level: int, out: Array) -> Array:
+        step = shift * 2.0 ** (-bits * level)
+        return np.subtract(np.add(rest, step, out=out), step, out=out)
 
-    s1 = cut(head, 0)
-    rest = head - s1
-    s2 = cut(rest, 1)
-    rest -= s2
-    r2 = rest + tail[0] if tail else rest
-    s3 = cut(r2, 2)
-    return s1, s2, s3, r2, sum(tail, rest - s3)
+    np.subtract(head, cut(head, 0, s1), out=r2)
+    r2 -= cut(r2, 1, s2)
+    np.subtract(r2, cut(r2 + tail[0] if tail else r2, 2, s3), out=r3)
+    for word in tail:
+        r2 += word
+        r3 += word
+    return s1, s2, s3, r2, r3
 
 
 def _product(a: Wide, b: Wide) -> Wide:
@@ -217,7 +218,7 @@ def _square(a: Wide) -> Wide:
     head = cross(s1, s1)
     if not (s2.any() or r2.any()):  # indicators and small integers
         return Wide(head)
-    p, q, rest = cross(s1, s2), cross(s1, s3), cross(s1, r3) + cross(s2 + r2 / 2, r2)
+    p, q, rest = cross(s1, s2), cross(s1, s3), cross(s1, r3) + cross(s2, r2) + cross(r2, r2) / 2
     return _total([head, p + p.mT, q + q.mT, cross(s2, s2)], [rest + rest.mT], 0.0)
 
 

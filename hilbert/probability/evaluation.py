@@ -1,13 +1,13 @@
 """The values of an expression at given points, by walking its tree. No code is generated."""
 
 import functools
-import importlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from hilbert.ground import special
 from hilbert.ground.errors import BadInput, HilbertError
 from hilbert.ground.printing import text
 from hilbert.probability.levels import Lookup, numeric_names
@@ -19,8 +19,7 @@ def _fold(f: Any) -> Callable[..., Any]:
 
 
 def _special(name: str) -> Callable[..., Any]:
-    # scipy.special is slow to import, and most expressions do not need it.
-    return lambda *values: getattr(importlib.import_module("scipy.special"), name)(*values)
+    return lambda *values: getattr(special, name)(*values)
 
 
 _NUMPY = "exp log sin cos tan sinh cosh tanh floor sign"
@@ -55,8 +54,8 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sp.besselj: _special("jv"),
     sp.besseli: _special("iv"),
     sp.besselk: _special("kv"),
-    sp.lowergamma: lambda a, x: _special("gammainc")(a, x) * _special("gamma")(a),
-    sp.uppergamma: lambda a, x: _special("gammaincc")(a, x) * _special("gamma")(a),
+    sp.lowergamma: lambda a, x: special.gammainc(a, x) * special.gamma(a),
+    sp.uppergamma: lambda a, x: special.gammaincc(a, x) * special.gamma(a),
     sp.And: _fold(np.logical_and),
     sp.Or: _fold(np.logical_or),
     sp.Xor: _fold(np.logical_xor),

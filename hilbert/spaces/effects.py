@@ -161,7 +161,7 @@ class Effects(Subspace):
         )
 
     @cached_property
-    def dim(self) -> int:  # type: ignore[override]
+    def dim(self) -> int:
         if len(self.others) == 1 and self.starts[-1] > _DIRECT:
             labels = components(*self.groups)
             return len(labels) - int(labels.max()) - 1

@@ -52,7 +52,7 @@ class GroupFunctions(FunctionsOf):
         ], unique
 
     @cached_property
-    def dim(self) -> int:  # type: ignore[override]
+    def dim(self) -> int:
         if self.is_plain:
             return self.groups.count
         return sum(int(solution.ranks.sum()) for _, _, solution in self._within_groups([]))

@@ -12,7 +12,7 @@ from hilbert.algebra.change import rescaled
 from hilbert.algebra.family import Combinations, Family, Known, perturbed
 from hilbert.algebra.floats import FloatSolution
 from hilbert.ground import wide
-from hilbert.ground.arrays import Array, power_of_two
+from hilbert.ground.arrays import Array, everywhere, power_of_two
 from hilbert.ground.blocks import Block, Rows, Sums, Values, single, total
 from hilbert.ground.column import changed
 from hilbert.ground.errors import BadInput
@@ -37,7 +37,7 @@ class Pointwise(Family):
         self.scales: Array | None = None
         self._first_pass(mean)
         squares = self.matrix.diagonal(0, -2, -1)
-        if squares.size and not (squares.min() > 1e-140 and squares.max() < 1e140):
+        if not everywhere((squares > 1e-140) & (squares < 1e140)):
             largest = np.max(total(rows.sums(_largest))[0], axis=0)
             if ((largest > 1e40) | ((largest < 1e-40) & (largest > 0))).any():
                 self.scales = power_of_two(largest)

@@ -143,7 +143,8 @@ class L2(Space):
         if isinstance(term, str):
             return [j for j, v in enumerate(vectors) if term in (text(v), str(v))]
         wanted = variable(term)
-        for form in (lambda f: f, _plain, lambda f: sp.expand(_plain(f))):
+        forms: list[Callable[[sp.Expr], sp.Expr]] = [lambda f: f, _plain, lambda f: sp.expand(_plain(f))]
+        for form in forms:
             same = form(wanted)
             if found := [j for j, v in enumerate(vectors) if form(v) == same]:
                 return found

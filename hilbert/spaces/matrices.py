@@ -31,7 +31,19 @@ class Matrix(Sequence[Any]):
         self, n: int, parts: list[Held], names: list[Any] | None = None, index: Any = None, floor: Any = None
     ) -> None:
         self.n, self.parts, self.index_, self.floor = n, parts, index, floor
-        self.m = sum([part.shape[0] for part in parts])
+        self.m, self.is_exact, self.is_borrowed, self.is_distributed, self._is_coarse = (
+            0,
+            False,
+            False,
+            False,
+            False,
+        )
+        for part in parts:
+            self.m += part.shape[0]
+            self.is_exact |= part.dtype.kind == "O"
+            self.is_borrowed |= part.borrowed
+            self.is_distributed |= part.is_distributed
+            self._is_coarse |= part.dtype.itemsize < 8
         self.names = names or [None] * self.m
 
     @staticmethod
@@ -41,11 +53,13 @@ class Matrix(Sequence[Any]):
     @staticmethod
     def joined(n: int, groups: Sequence[Matrix]) -> Matrix:
         index = floor = None
+        parts, names = [], []
         for group in groups:
             index = common_index(index, group.index_, "the vectors (response, design or instruments)")
-        if any(group.floor is not None for group in groups):
-            floor = np.concatenate([np.zeros(len(g)) if g.floor is None else g.floor for g in groups])
-        parts, names = [part for g in groups for part in g.parts], [name for g in groups for name in g.names]
+            parts += group.parts
+            names += group.names
+            if floor is None and group.floor is not None:
+                floor = np.concatenate([np.zeros(len(g)) if g.floor is None else g.floor for g in groups])
         return Matrix(n, parts, names, index, floor)
 
     def __len__(self) -> int:
@@ -80,21 +94,9 @@ class Matrix(Sequence[Any]):
             (line.result(True) == other).all() if line.is_distributed else (line.array() == other).all()
         )
 
-    @property
-    def is_borrowed(self) -> bool:
-        return any([part.borrowed for part in self.parts])
-
-    @property
-    def is_distributed(self) -> bool:
-        return any([part.is_distributed for part in self.parts])
-
     def require_local(self) -> None:
         if self.is_distributed:
             raise distributed.not_gathered()
-
-    @property
-    def is_exact(self) -> bool:
-        return any(part.dtype == object for part in self.parts)
 
     def array(self, exactly: bool = False) -> Array:
         """All the vectors in one array, of floats or of sympy expressions."""
@@ -110,7 +112,7 @@ class Matrix(Sequence[Any]):
     def noise(self, lengths: Array) -> Any:
         """Relative to these lengths, the rounding that the vectors' types and origins imply."""
         noise: Any = 16 * EPS
-        if any([part.dtype.itemsize < 8 for part in self.parts]):
+        if self._is_coarse:
             noise = np.repeat(
                 [precision(part.dtype) for part in self.parts], [p.shape[0] for p in self.parts]
             )
@@ -233,7 +235,7 @@ def _from_frame(data: Any) -> Matrix:
     parts = []
     for name in names:
         source = columns.source(name)
-        if getattr(source, "dtype", object) == object and any(map(is_exact, source)):
+        if str(getattr(source, "dtype", "object")) == "object" and any(map(is_exact, source)):
             parts.append(Held(_exactly(np.array(list(source), dtype=object))[None], owned=True))
         else:
             columns[name].numbers()

@@ -63,7 +63,7 @@ class NumericL2(L2):
     def covariances(self, fs: Sequence[sp.Expr]) -> Array:
         solution = self.solve([sp.S.One], fs)
         C: Array = solution.residual_gram
-        return (C + C.T) / 2 * solution.scales * solution.scales[:, None]
+        return np.asarray((C + C.T) / 2 * solution.scales * solution.scales[:, None])
 
     def realise(self, solution: Solution, C: Combinations) -> Vectors:
         """As expressions, with as many digits as the cancellation among the terms uses up."""

@@ -37,7 +37,7 @@ class RowSpace(Space):
     def diagonal(self, operator: Operator) -> Any:
         if any(len(word) > 1 for _, word in operator.words):
             raise self._no_matrices()
-        parts = [float(c) * (word[0].leverages() if word else 1.0) for c, word in operator.words]
+        parts: list[Any] = [float(c) * (word[0].leverages() if word else 1.0) for c, word in operator.words]
         return frozen(sum(parts, np.zeros(self.span().leverages().shape)))
 
 

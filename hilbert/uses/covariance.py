@@ -154,7 +154,8 @@ def _scores(
 
 def _root(block: Block, mass: Any) -> Array:
     """Rows times this are orthonormal in the plain sense."""
-    return np.sqrt((1 if block.weights is None else block.weights) / np.asarray(mass)[..., None])
+    weights = 1 if block.weights is None else block.weights
+    return np.asarray(np.sqrt(weights / np.asarray(mass)[..., None]))
 
 
 def _near_one(solution: Solution, Q: Array, u: Array) -> tuple[Array, Array]:

@@ -53,7 +53,8 @@ class Simulation(Displayed):
         rows = list(zip(self.fit.labels, self.target, *columns, self.coverage(), strict=True))
         counts = {
             "lost rank, and are NaN and left out above": self.singular,
-            "have a row of leverage one, so some se is NaN": int(se.mask.any(axis=1).sum()) - self.singular,
+            "have a row of leverage one, so some se is NaN": int(np.isnan(self.se).any(axis=1).sum())
+            - self.singular,
         }
         notes = [f"{number} samples {what}." for what, number in counts.items() if number]
         title = f"{len(self.coef)} samples of {self.n} rows, with {self.cov} errors"

@@ -1,10 +1,11 @@
-"""The reference distributions of tests and intervals. scipy.special is imported only when one is needed."""
+"""The reference distributions of tests and intervals."""
 
 import numbers
 from typing import Any
 
 import numpy as np
 
+from hilbert.ground import special
 from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput
 
@@ -19,16 +20,12 @@ def floats(values: Any) -> Array:
 
 
 def f_tail(F: Any, restrictions: Any, df: int) -> Any:
-    from scipy.special import fdtrc
-
-    tail = fdtrc(restrictions, df, floats(F))
+    tail = special.fdtrc(restrictions, df, floats(F))
     return tail if np.ndim(tail) else float(tail)
 
 
 def t_quantile(level: float, df: int) -> float:
     """The half-width, in standard errors, of an interval with this level."""
-    from scipy.special import stdtrit
-
     if not isinstance(level, numbers.Real) or not 0 < level < 1:
         raise BadInput(f"level must be between 0 and 1, such as 0.95, not {level!r}.")
-    return -float(stdtrit(df, (1 - float(level)) / 2))
+    return -float(special.stdtrit(df, (1 - float(level)) / 2))

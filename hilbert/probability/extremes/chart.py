@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
-from scipy import special
 
+from hilbert.ground import special
 from hilbert.ground.scalars import fraction
 from hilbert.probability.distribution import Array, Distribution, Univariate
 from hilbert.probability.evaluation import compute

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 import sympy as sp
-from scipy import special
 from sympy.functions.combinatorial.numbers import stirling
 
+from hilbert.ground import special
 from hilbert.probability.distribution import Array, Range, Univariate, probability
 from hilbert.probability.families.special import least_integer, log_binomial, log_poisson
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 import sympy as sp
-from scipy import special
 
+from hilbert.ground import special
 from hilbert.probability.distribution import Array, Range, Univariate, positive
 from hilbert.probability.families.special import log_binomial
 

@@ -6,8 +6,8 @@ from math import factorial, prod
 
 import numpy as np
 import sympy as sp
-from scipy import special
 
+from hilbert.ground import special
 from hilbert.probability.distribution import Array, Range, Univariate, positive
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 import sympy as sp
-from scipy import special
 from sympy.polys.constructor import construct_domain
 
+from hilbert.ground import special
 from hilbert.ground.errors import BadInput
 from hilbert.ground.printing import latex
 from hilbert.probability.distribution import Array, Distribution, Points, Printer, Range, parameter

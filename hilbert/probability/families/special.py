@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special
 
+from hilbert.ground import special
 from hilbert.probability.distribution import Array
 
 
