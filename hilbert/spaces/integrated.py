@@ -27,8 +27,11 @@ class Integrated(Population, NumericL2):
         super().__init__(law)
         law.require_numeric()
 
+    def _solution(self, terms: Vectors, targets: Vectors) -> FloatSolution:
+        return super().solve(terms, targets)
+
     def solve(self, terms: Vectors, targets: Vectors) -> FloatSolution:
-        solution = super().solve(terms, targets)
+        solution = self._solution(terms, targets)
         if solution.rank < solution.k:
             null = solution.null
             involved = np.flatnonzero(null.any(axis=1))

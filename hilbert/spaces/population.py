@@ -59,7 +59,16 @@ class Population(L2):
             return rf"L_2\left(P_{{{coordinates}}}\right){weight}\quad\text{{({kind})}}"
         return f"{kind}({coordinates})" + ("" if self.weight == 1 else f" weighted by {text(self.weight)}")
 
+    def _is_monomial(self, f: Any) -> bool:
+        """Whether f is a product of the law's own symbols. Most terms are, and need no further check."""
+        if not isinstance(f, sp.Expr):
+            return False
+        bases = (g.base if g.is_Pow and g.exp.is_Integer and g.exp.p > 0 else g for g in sp.Mul.make_args(f))
+        return all(x.is_Symbol and self.law.symbols.get(x.name) == x for x in bases)
+
     def variable(self, f: Any) -> sp.Expr:
+        if self._is_monomial(f):
+            return f
         f = self.law.symbols.get(f, f) if isinstance(f, str) else f
         if isinstance(f, str) or not self.is_exact:
             names = self.law.symbols
@@ -73,9 +82,16 @@ class Population(L2):
 
     def own(self, fs: Sequence[sp.Expr], moment: int = 0) -> list[sp.Expr]:
         """The variables in the law's symbols, each known to have that moment."""
-        own = [self.law.variable(f) for f in fs]
-        for f in own if moment else ():
-            require_moment(self.law, f, moment, self.weight)
+        monomials = set(filter(self._is_monomial, fs))
+        own = [f if f in monomials else self.law.variable(f) for f in fs]
+        if moment:
+            symbols = set().union(*(f.free_symbols for f in monomials))
+            light = self.weight == 1 and all(
+                self.law.bounds(x).defined and not self.law.bounds(x).rate for x in symbols
+            )
+            for f in own:
+                if not (light and f in monomials):
+                    require_moment(self.law, f, moment, self.weight)
         return own
 
     @staticmethod
@@ -167,9 +183,14 @@ class Population(L2):
         """The variables in atoms that all have the moment; whole, if only the sums have it."""
         own = self.own(fs, moment)
         expansion = Expansion(own, self.centre)
+        sums = (
+            column
+            for f, column in zip(own, expansion.columns, strict=True)
+            if not self._is_monomial(f) and f.has(sp.Add)
+        )
+        atoms, bases = [expansion.atoms[i] for i in set().union(*sums)], shifted(expansion)
         try:
-            if any(f.has(sp.Add) for f in own):
-                self.own(expansion.expressions(), moment)
+            self.own([sp.Mul(*(bases[g] ** atom.count(g) for g in set(atom))) for atom in atoms], moment)
         except HilbertError:
             return Expansion(own, self.centre, whole=True)
         return expansion
@@ -192,3 +213,9 @@ class Population(L2):
         names = {x.name for f in (*fs, self.weight) for x in f.free_symbols}
         block = self.block(expansion, self.law.draw(shape, rng, sorted(names)), shape)
         return expansion, atom_family(expansion, single(block), self.draws_noise(expansion))
+
+
+def shifted(expansion: Expansion) -> list[sp.Expr]:
+    """The generators less their centres."""
+    pairs = zip(expansion.generators, expansion.centres, strict=True)
+    return [g - sp.Rational(c) if c else g for g, c in pairs]

@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hilbert.algebra.change import reduce
 from hilbert.algebra.family import Family, Known
 from hilbert.algebra.floats import FloatSolution
 from hilbert.algebra.solution import Solution
+from hilbert.algebra.space import Vectors
 from hilbert.ground.arrays import EPS, Array
 from hilbert.ground.errors import BadInput, NotSquareIntegrable
 from hilbert.ground.scalars import exact
@@ -20,7 +22,9 @@ from hilbert.ground.wide import Wide
 from hilbert.probability.expansion import Expansion
 from hilbert.probability.law import Law
 from hilbert.probability.quadrature import integrate_gram, integrate_means
+from hilbert.spaces import refined
 from hilbert.spaces.integrated import Integrated
+from hilbert.spaces.population import shifted
 
 
 class Quadrature(Integrated):
@@ -44,9 +48,19 @@ class Quadrature(Integrated):
 
     def atoms(self, fs: Sequence[sp.Expr]) -> tuple[Expansion, Family]:
         expansion = self.expand(fs)
-        integrals = integrate_gram(self.law, exact_all(expansion.expressions()), self.weight, self.tol)
+        bases = exact_all(shifted(expansion))
+        atoms = [[(bases[g], atom.count(g)) for g in set(atom)] for atom in expansion.atoms]
+        integrals = integrate_gram(self.law, atoms, self.weight, self.tol)
         noise = np.maximum(16 * integrals.noise, 16 * EPS)
         return expansion, Known(integrals.gram, noise, integrals.noise, integrals.deviations)
+
+    def _solution(self, terms: Vectors, targets: Vectors) -> FloatSolution:
+        known, columns, rough = self._in_atoms([*terms, *targets])
+        assert isinstance(known, Known)
+        k = len(terms)
+        return refined.solution(
+            terms, targets, *reduce(refined.Rounded(known), columns[:k], columns[k:], rough)
+        )
 
     def means(self, fs: Sequence[sp.Expr]) -> Sequence[Any]:
         return list(integrate_means(self.law, exact_all(self.own(fs, 1)), self.weight, self.tol))

@@ -32,7 +32,7 @@ from hilbert.probability.families.finite import Rows
 from hilbert.probability.families.foreign import Scipy
 from hilbert.probability.law import Law
 from hilbert.probability.quadrature.nodes import Column, Quantile, RootBeta, RootDensity, Smooth, choice
-from hilbert.probability.quadrature.rewriting import Stabiliser
+from hilbert.probability.quadrature.rewriting import Stabiliser, substitute
 from hilbert.probability.variables import Applied
 
 NORMAL = Normal()
@@ -120,7 +120,7 @@ class Standardised:
         return self.stable(self.substituted(f))
 
     def substituted(self, f: sp.Expr) -> sp.Expr:
-        return f.xreplace(self._coordinates)
+        return substitute(f, self._coordinates)
 
     def _add(self, axis: Axis) -> sp.Symbol:
         self.axes.append(axis)
@@ -144,6 +144,11 @@ class Standardised:
     def _univariate(self, x: sp.Symbol, rule: Univariate) -> sp.Expr:
         if isinstance(rule, LogNormal):
             return sp.exp(self._univariate(sp.Dummy(x.name), Normal(*rule.parameters)))
+        if isinstance(rule, Uniform) and not rule.free_symbols:
+            low, high = (float(compute(end, {})) for end in rule.parameters)
+            if abs(low) <= _FAR * (high - low):  # its rule is the same at any scale, so nothing is rewritten
+                height, centre, spread = map(sp.Float, (1 / (high - low), (low + high) / 2, (high - low) / 4))
+                return self._add(Axis(x, (height,), *rule.support, centre, spread, family=rule))
         location, scale, family = rule.standard()
         z = x if (location, scale) == (0, 1) else sp.Dummy(x.name)
         if _is_far(location, scale):
@@ -255,7 +260,7 @@ def _round(centre: float, spread: float) -> sp.Expr:
 
 
 def _is_far(location: sp.Expr, scale: sp.Expr) -> bool:
-    constant = location.as_coeff_Add()[0]
+    constant = location if location.is_number else location.as_coeff_Add()[0]
     return bool(constant) and abs(float(constant)) > _FAR * (float(scale) if scale.is_number else 1)
 
 

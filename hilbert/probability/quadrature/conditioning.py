@@ -80,7 +80,7 @@ class Integral:
 
     def _direct(self, *arguments: Array) -> Array:
         points: Points = dict(zip(self.symbols, arguments, strict=False))
-        with naming([self.f]):
+        with naming([[(self.f, 1)]]):
             for rule, unknowns in self.rules:
                 points |= dict(zip(unknowns, self._means(rule, points), strict=True))
         terms = np.array([np.broadcast_to(at(term, points), arguments[0].shape) for term in self.terms])
@@ -111,7 +111,7 @@ class Integral:
 @np.errstate(all="ignore")
 def conditional(law: Law, fs: Sequence[sp.Expr], given: Sequence[sp.Expr], tol: float) -> list[sp.Expr]:
     """E[f | given] for each f."""
-    with naming(fs):
+    with naming([[(f, 1)] for f in fs]):
         formulas = [_formula(law, f, given, tol) for f in fs]
         return [
             _numerically(law, f, given, tol) if g is None else g for f, g in zip(fs, formulas, strict=True)

@@ -35,7 +35,7 @@ def degree(f: sp.Basic, x: sp.Symbol) -> float:
     if f.is_Add or f.is_Mul:
         degrees = [degree(g, x) for g in f.args]
         return max(degrees) if f.is_Add else sum(degrees)
-    if f.is_Pow and f.exp.is_Integer and f.exp > 0:
+    if f.is_Pow and f.exp.is_Integer and f.exp.p > 0:
         return degree(f.base, x) * int(f.exp)
     if isinstance(f, Choice) and f.arguments[0] != x:
         return max(degree(g, x) for g in f.arguments)
@@ -101,7 +101,7 @@ def _kernels(g: sp.Expr, x: sp.Symbol) -> set[sp.Expr]:
     """What g is a polynomial in, as far as x goes."""
     if x not in g.free_symbols:
         return set()
-    if g.is_Add or g.is_Mul or (g.is_Pow and g.exp.is_Integer and g.exp > 0):
+    if g.is_Add or g.is_Mul or (g.is_Pow and g.exp.is_Integer and g.exp.p > 0):
         return set().union(*(_kernels(h, x) for h in g.args))
     return {g}
 

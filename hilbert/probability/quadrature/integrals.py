@@ -22,7 +22,15 @@ from hilbert.probability.quadrature.adaptive import Integrands, Integration, mea
 from hilbert.probability.quadrature.axes import Axis, Standardised, needed
 from hilbert.probability.quadrature.moments import exact_gram, exact_means
 from hilbert.probability.quadrature.normals import turned
-from hilbert.probability.quadrature.pieces import Expander, Group, Monomial, groups, powers
+from hilbert.probability.quadrature.pieces import (
+    Expander,
+    Group,
+    Monomial,
+    Product,
+    expression,
+    groups,
+    powers,
+)
 from hilbert.probability.quadrature.rewriting import logistic
 from hilbert.probability.quadrature.rule import Rule, names
 
@@ -42,9 +50,7 @@ class Integrals(NamedTuple):
 class Split:
     """Functions of the axes as `combinations` of `pieces`, each a product with a factor in every group."""
 
-    def __init__(
-        self, axes: list[Axis], products: list[list[tuple[sp.Expr, int]]], weights: list[sp.Expr]
-    ) -> None:
+    def __init__(self, axes: list[Axis], products: Sequence[Product], weights: list[sp.Expr]) -> None:
         bases = list(dict.fromkeys(base for factors in products for base, _ in factors))
         self.axes, turn = turned(needed(axes, [*bases, *weights]), bases, weights)
         new, expand = {base: turn(base) for base in bases}, Expander()
@@ -56,31 +62,35 @@ class Split:
         self.groups = groups(self.axes, list(expand.generators), list(self.pieces), self.weights)
 
     @classmethod
-    def under(cls, law: Law, fs: Sequence[sp.Expr], weight: sp.Expr) -> Split:
-        products = [powers(logistic(f)) for f in fs]
+    def under(cls, law: Law, products: Sequence[Product], weight: sp.Expr) -> Split:
+        products = [
+            powers(logistic(expression(p))) if len(p) > 1 and any(isinstance(g, sp.exp) for g, _ in p) else p
+            for p in products
+        ]
         bases = dict.fromkeys(base for factors in products for base, _ in factors)
-        standard = Standardised(law, [*bases, weight := sp.S(weight)])
+        standard = Standardised(law, [*bases, weight])
         new = {base: standard(base) for base in bases}
         weights = [w for w in sp.Mul.make_args(standard(weight)) if w.free_symbols]
         return cls(standard.axes, [[(new[base], k) for base, k in factors] for factors in products], weights)
 
 
 @contextmanager
-def naming(fs: Sequence[sp.Expr]) -> Iterator[None]:
+def naming(products: Sequence[Product]) -> Iterator[None]:
     """The integrator knows its axes only. Say which random variables it was working on."""
     try:
         yield
     except (BadInput, NotConverged) as error:
         if not str(error)[0].islower():
             raise
+        fs = list(map(expression, products))
         hard = [f for f in fs if not f.is_polynomial()] or [f for f in fs if f.free_symbols]
         raise type(error)(f"Quadrature cannot integrate {listing(hard)}: {error}") from None
 
 
 @np.errstate(all="ignore")
-def integrate_gram(law: Law, atoms: Sequence[sp.Expr], weight: sp.Expr, tol: float) -> Integrals:
+def integrate_gram(law: Law, atoms: Sequence[Product], weight: sp.Expr, tol: float) -> Integrals:
     """E[weight·aᵢ·aⱼ]/E[weight], to within tol·‖aᵢ‖‖aⱼ‖."""
-    with naming([*atoms, sp.S(weight)]):
+    with naming([*atoms, [(weight, 1)]]):
         integrals = _gram(Split.under(law, atoms, weight), tol)
         _require_finite(integrals.gram.rounded)
     return integrals
@@ -89,8 +99,9 @@ def integrate_gram(law: Law, atoms: Sequence[sp.Expr], weight: sp.Expr, tol: flo
 @np.errstate(all="ignore")
 def integrate_means(law: Law, fs: Sequence[sp.Expr], weight: sp.Expr, tol: float) -> Array:
     """E[weight·f]/E[weight] for each f."""
-    with naming([*fs, sp.S(weight)]):
-        return _means(Split.under(law, fs, weight), tol, divide=True)
+    products = list(map(powers, fs))
+    with naming([*products, [(weight, 1)]]):
+        return _means(Split.under(law, products, weight), tol, divide=True)
 
 
 def _require_finite(values: Array) -> None:
@@ -118,7 +129,7 @@ def group_means(group: Group, tol: float, divide: bool = False) -> list[Fraction
     if divide and rule.dimension > 1 and len(classes := _classes(group)) > 2:
         found = {}
         for members in classes:
-            fs = [powers(group.expression(group.monomials[i])) for i in members]
+            fs = [group.product(group.monomials[i]) for i in members]
             found |= dict(zip(members, _means(Split(group.axes, fs, group.weights), tol), strict=True))
         return [Fraction(found[i]) for i in range(len(group.monomials))]
     sums = _integrate(rule, means, tol).sums[:, 0]
@@ -154,27 +165,36 @@ def _gram(split: Split, tol: float) -> Integrals:
             f"Multiplied out, these variables have {n:,} terms; Quadrature's limit is {_MOST_PIECES:,}. "
             "Use MonteCarlo."
         )
-    gram, deviations, noise = Wide(np.ones((n, n))), np.zeros((1, n, n)), np.zeros(n)
+    gram, deviation, noise = Wide(np.ones((n, n))), np.zeros((n, n)), np.zeros(n)
     for k, group in enumerate(split.groups):
-        own, cells = _group_gram(group, tol), np.ix_(group.index, group.index)
-        factor = own.gram[cells]
-        if own.deviations.any() or deviations.any():
-            deviations = deviations * factor.rounded + gram.rounded * own.deviations[:, *cells]
-        gram, noise = gram * factor if k else factor, np.hypot(noise, own.noise[group.index])
-    return _combined(Integrals(gram, deviations, noise), split)
+        own = _selected(_group_gram(group, tol), group.index)
+        deviation = deviation * own.gram.rounded + gram.rounded * own.deviations[0]
+        gram, noise = wide.times(gram, own.gram) if k else own.gram, np.hypot(noise, own.noise)
+    return _combined(Integrals(gram, deviation[None], noise.clip(EPS)), split)
+
+
+def _selected(integrals: Integrals, index: list[int]) -> Integrals:
+    at = np.array(index)
+
+    def select(matrix: Array) -> Array:
+        return matrix.take(at, axis=-1).take(at, axis=-2)
+
+    return Integrals(integrals.gram.map(select), select(integrals.deviations), integrals.noise[at])
 
 
 def _combined(pieces: Integrals, split: Split) -> Integrals:
     """From the pieces' Gram matrix to that of their combinations."""
     if all(len(f) == 1 for f in split.combinations):
-        index, factors = zip(
-            *((split.pieces[p], c) for f in split.combinations for p, c in f.items()), strict=True
+        index = [split.pieces[piece] for f in split.combinations for piece in f]
+        factors = [c for f in split.combinations for c in f.values()]
+        gram, deviations, noise = (
+            pieces if index == list(range(len(split.pieces))) else _selected(pieces, index)
         )
-        gram, deviations = pieces.gram[np.ix_(index, index)], pieces.deviations[:, *np.ix_(index, index)]
         if any(c != 1 for c in factors):
             c = Wide.exact(factors)
-            gram, deviations = gram * c[:, None] * c[None], deviations * np.outer(c.rounded, c.rounded)
-        return Integrals(gram, deviations, pieces.noise[list(index)].clip(EPS))
+            gram = wide.times(wide.times(gram, c[:, None]), c[None])
+            deviations = deviations * np.outer(c.rounded, c.rounded)
+        return Integrals(gram, deviations, noise)
     entries = np.zeros((len(split.combinations), len(split.pieces)), dtype=object)
     for row, f in zip(entries, split.combinations, strict=True):
         row[[split.pieces[piece] for piece in f]] = list(f.values())
@@ -195,25 +215,25 @@ def _group_gram(group: Group, tol: float) -> Integrals:
     if rule.least_nodes > 1e6 and len(classes := _classes(group)) > 3:
         return Integrals(*_pairwise(group, classes, tol), rule.noise())
     integration = _integrate(rule, squares, tol)
-    gram, deviation = Wide(np.zeros((m, m))), Wide(np.zeros((m, m)))
+    grams, deviation = [], np.zeros((m, m))
     for values, weights, null in integration.frozen():
         # The weights' square roots are rounded once, which leaves a measure as good as the first.
-        rooted = wide.times(Wide(values), Wide(np.sqrt(abs(weights))))
-        gram += wide.gram(rooted)
+        rooted = Wide(*wide.two_product(values, np.sqrt(abs(weights))))
+        grams = [sum(grams, wide.gram(rooted))]
         if integration.node_count * m < _WIDE_VALUES:
-            deviation += wide.times(rooted, Wide(null / weights)) @ rooted.mT
+            deviation += (wide.times(rooted, Wide(null / weights)) @ rooted.mT).rounded
         else:
             deviation += (values * null) @ values.T
-    mass = gram[0, 0]
-    gram = gram / mass
-    change = (deviation - gram * deviation[0, 0]).rounded / mass.rounded
+    mass = grams[0][0, 0].fractions()
+    gram = grams[0] * Wide.exact(1 / mass)
+    change = (deviation - gram.rounded * deviation[0, 0]) / float(mass)
     return Integrals(gram, change[None], rule.noise())
 
 
 def _pairwise(group: Group, classes: list[list[int]], tol: float) -> tuple[Wide, Array]:
     """Each function of Σ sin(Xᵢ) meets only one other at a time, however the Xᵢ depend on one another."""
     m = len(group.monomials)
-    fs = [powers(group.expression(monomial)) for monomial in group.monomials]
+    fs = [group.product(monomial) for monomial in group.monomials]
     gram = np.zeros((m, m))
     for a, b in itertools.combinations_with_replacement(classes, 2):
         cells = list(itertools.product(a, b))

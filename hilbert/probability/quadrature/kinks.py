@@ -19,7 +19,7 @@ import sympy as sp
 
 from hilbert.ground.arrays import Array
 from hilbert.probability.evaluation import compute
-from hilbert.probability.quadrature.axes import Axis, probe
+from hilbert.probability.quadrature.axes import NORMAL, Axis, probe
 from hilbert.probability.quadrature.formulas import Coefficients, coefficients, is_real, peel
 from hilbert.probability.quadrature.nodes import Smooth, Snapped
 from hilbert.probability.variables import Applied
@@ -80,7 +80,7 @@ class Kinks:
             for argument, breaks in zip(f.arguments, f.breaks, strict=True):
                 self._singular(*(argument - sp.Rational(repr(float(b))) for b in breaks))
         elif f.is_Pow:
-            if not (f.exp.is_Integer and f.exp > 0):
+            if not (f.exp.is_Integer and f.exp.p > 0):
                 self._singular(f.base)
             self._steep(f.exp)
             self.complete &= not (f.base.is_Number and f.base < 0)
@@ -118,7 +118,13 @@ class Kinks:
                 self.singular.add(g)
 
     def _steep(self, g: sp.Expr) -> None:
-        if g.is_Symbol or not g.free_symbols or np.ptp(self._range(g)) < _STEEP:
+        c, x = g.as_coeff_Mul()
+        plain = (
+            any(x == axis.symbol and axis.family == NORMAL for axis in self._axes) and abs(c.p) < 10 * c.q
+            if c.is_Rational
+            else False
+        )
+        if plain or not g.free_symbols or np.ptp(self._range(g)) < _STEEP:
             return
         self.complete = False
         for h in (g + 30, g, g - 30, *(g.diff(x) for x in g.free_symbols if g.is_polynomial(x))):
@@ -171,7 +177,7 @@ class Kinks:
 
     def _induced(self, axis: Axis, cuts: Cuts, sharp: list[sp.Expr]) -> Iterator[sp.Expr]:
         x = axis.symbol
-        ends = [end for end in (axis.low, axis.high) if end.is_finite is not False]
+        ends = [end for end in (axis.low, axis.high) if end not in (sp.oo, -sp.oo)]
         moving = {g for g in (*cuts.polynomials, *cuts.others) if len(g.free_symbols) > 1}
         if not moving and not any(end.free_symbols for end in ends):
             return

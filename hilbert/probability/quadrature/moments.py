@@ -1,15 +1,27 @@
 """A group of one axis whose monomials are polynomials needs only that axis's moments, which are exact."""
 
 import math
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import reduce
 
 import numpy as np
 
+from hilbert.distributions import Uniform
 from hilbert.ground.arrays import Array
 from hilbert.ground.wide import Wide
+from hilbert.probability.distribution import Univariate
+from hilbert.probability.families.foreign import Scipy
 from hilbert.probability.quadrature.formulas import coefficients
 from hilbert.probability.quadrature.pieces import Group, rational
+
+
+@dataclass
+class _Ratio:
+    """A fraction that is not worth reducing."""
+
+    numerator: int
+    denominator: int
 
 
 def exact_means(group: Group) -> list[Fraction] | None:
@@ -27,7 +39,7 @@ def exact_gram(group: Group) -> Wide | None:
     totals = rows @ moments[k[:, None] + k] @ rows.T
     try:
         return Wide.exact(
-            np.frompyfunc(Fraction, 2, 1)(totals, np.outer(denominators, denominators) * moments[0])
+            np.frompyfunc(_Ratio, 2, 1)(totals, np.outer(denominators, denominators) * moments[0])
         )
     except OverflowError:
         return Wide(np.full(totals.shape, np.inf))
@@ -57,10 +69,17 @@ def _tables(group: Group, power: int) -> tuple[Array, Array, Array] | None:
         row[: len(p)] = p
     weight = reduce(times, (polynomials[w] for w in group.weights), one)[0]
     top = power * (rows.shape[1] - 1) + len(weight) - 1
-    if not axis.family.moment_exists(top) or axis.family.moment(1) is None:
+    if isinstance(axis.family, Scipy) or not axis.family.moment_exists(top):
         return None
-    moments = _cleared([rational(axis.family.moment(j)) if j else 1 for j in range(top + 1)])[0]
+    moments = _cleared(_moments(axis.family, top))[0]
     return rows, np.array([d for _, d in products], dtype=object), np.convolve(moments, weight[::-1], "valid")
+
+
+def _moments(family: Univariate, top: int) -> list[Fraction | int]:
+    if isinstance(family, Uniform):  # its ends may hold π, with which sympy is slow
+        low, high = map(rational, family.parameters)
+        return [Fraction(high**j - low**j, j * (high - low)) for j in range(1, top + 2)]
+    return [rational(family.moment(j)) if j else 1 for j in range(top + 1)]
 
 
 def _cleared(numbers: list[Fraction | int]) -> tuple[Array, int]:

@@ -10,6 +10,7 @@ import sympy as sp
 
 from hilbert.ground.arrays import Array
 from hilbert.probability.quadrature.axes import NORMAL, Axis
+from hilbert.probability.quadrature.rewriting import rebuilt
 
 Form = dict[sp.Symbol, float]
 _ROUNDING = 1e-14
@@ -42,7 +43,7 @@ def turned(
             return f.func(turn(f.lhs - f.rhs), 0, evaluate=False)
         form, terms = _split(f, turning)
         if not form:
-            return f.func(*map(turn, f.args))
+            return rebuilt(f, tuple(map(turn, f.args)))
         new = rotation @ [form.get(x, 0.0) for x in symbols]
         new[abs(new) < _ROUNDING * abs(new).max()] = 0
         return sp.Add(
@@ -78,7 +79,7 @@ def _forms(f: sp.Basic, normals: dict[sp.Symbol, Axis], inside: bool) -> Iterato
     form, terms = _split(f, normals) if inside else ({}, [])
     if form:
         yield form
-    polynomial = f.is_Add or f.is_Mul or (f.is_Pow and f.exp.is_Integer and f.exp > 0)
+    polynomial = f.is_Add or f.is_Mul or (f.is_Pow and f.exp.is_Integer and f.exp.p > 0)
     for g in terms if form else f.args:
         yield from _forms(g, normals, inside or not polynomial)
 

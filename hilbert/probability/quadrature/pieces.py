@@ -9,29 +9,35 @@ from fractions import Fraction
 from functools import reduce
 
 import sympy as sp
+from mpmath.libmp import to_rational
 
 from hilbert.ground.errors import TooLarge
 from hilbert.probability.quadrature.axes import Axis, needed
 
 Monomial = tuple[tuple[int, int], ...]  # (index of a generator, its power), sorted
 Polynomial = dict[Monomial, Fraction | int]
+Product = list[tuple[sp.Expr, int]]  # bases and their whole powers: sympy is slow to multiply them
 _MOST_PRODUCTS = 400_000
 
 
 def rational(number: sp.Expr) -> Fraction | int:
     """The number itself if it is rational, else to 45 digits."""
-    if not number.is_Rational:
-        number = sp.Rational(number.evalf(45))
-    return int(number.p) if number.q == 1 else Fraction(number.p, number.q)
+    if number.is_Rational:
+        return int(number.p) if number.q == 1 else Fraction(number.p, number.q)
+    return Fraction(*to_rational(value._mpf_)) if (value := number.evalf(45)) else 0
 
 
 def is_whole_power(f: sp.Expr) -> bool:
-    return bool(f.is_Pow and f.exp.is_Integer and f.exp > 0)
+    return bool(f.is_Pow and f.exp.is_Integer and f.exp.p > 0)
 
 
-def powers(f: sp.Expr) -> list[tuple[sp.Expr, int]]:
+def powers(f: sp.Expr) -> Product:
     """The factors of f, as bases with whole positive exponents."""
     return [(g.base, int(g.exp)) if is_whole_power(g) else (g, 1) for g in sp.Mul.make_args(f)]
+
+
+def expression(product: Product) -> sp.Expr:
+    return sp.Mul(*(base**power for base, power in product))
 
 
 def multiply(p: Polynomial, q: Polynomial) -> Polynomial:
@@ -63,7 +69,7 @@ class Expander:
     def product(self, factors: Iterable[tuple[sp.Expr, int]]) -> Polynomial:
         """Of the given bases to the given powers."""
         factors = list(factors)
-        parts = []
+        parts, single, coefficient = [], dict[int, int](), 1
         for base, power in factors:
             part = self(base)
             # In (sin X − sin Y)/(X − Y) nothing separates, and the terms alone are not integrable.
@@ -73,10 +79,12 @@ class Expander:
                 part = self._generator(base)
             if len(part) == 1:
                 ((monomial, c),) = part.items()
-                parts.append({tuple((i, k * power) for i, k in monomial): c**power})
+                coefficient *= c**power
+                for i, k in monomial:
+                    single[i] = single.get(i, 0) + k * power
             else:
                 parts += [part] * power
-        return reduce(multiply, parts)
+        return reduce(multiply, parts, {tuple(sorted(single.items())): coefficient})
 
     def _generator(self, f: sp.Expr) -> Polynomial:
         return {((self.generators.setdefault(f, len(self.generators)), 1),): 1}
@@ -138,8 +146,8 @@ class Group:
             *(a.symbols for a in self.axes), *(f.free_symbols for f in self.used + self.weights)
         )
 
-    def expression(self, monomial: Monomial) -> sp.Expr:
-        return sp.Mul(*(self.generators[i] ** power for i, power in monomial))
+    def product(self, monomial: Monomial) -> Product:
+        return [(self.generators[i], power) for i, power in monomial]
 
 
 def groups(

@@ -1,6 +1,6 @@
 """Rewrite an expression so that float arithmetic evaluates it without cancellation, overflow or false ties."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +9,22 @@ import sympy as sp
 from hilbert.ground.arrays import Array
 from hilbert.probability.quadrature.nodes import Smooth, snapped
 
+_LAZY = (sp.Max, sp.Min, sp.Abs, sp.sin, sp.cos, sp.atan, sp.erf, sp.erfc, sp.Piecewise, sp.Rel)
 _STEPS = (sp.floor, sp.ceiling, sp.frac, sp.sign, sp.Heaviside)
+
+
+def rebuilt(f: sp.Basic, args: tuple[sp.Basic, ...]) -> sp.Basic:
+    """f with new arguments. sympy takes milliseconds to find that a Max or a sine does not simplify."""
+    if args == f.args:
+        return f
+    lazy = isinstance(f, _LAZY) and any(g.free_symbols for g in args)
+    return f.func(*args, evaluate=False) if lazy else f.func(*args)
+
+
+def substitute(f: sp.Basic, values: Mapping[sp.Symbol, sp.Expr]) -> sp.Basic:
+    if f.is_Atom or not values:
+        return values.get(f, f)
+    return rebuilt(f, tuple(substitute(g, values) for g in f.args))
 
 
 @dataclass
@@ -20,23 +35,22 @@ class Stabiliser:
     shifted: Set[sp.Symbol]
 
     def __call__(self, f: sp.Basic) -> sp.Basic:
-        if f.is_Atom or not f.free_symbols:
+        if f.is_Atom or f.is_number:
             return f
-        if (args := tuple(map(self, f.args))) != f.args:
-            f = f.func(*args)
+        f = rebuilt(f, tuple(map(self, f.args)))
         if f.is_Add:
             return _sum(self._multiplied_out(f))
         if f.is_Mul:
             return logistic(f)
         if isinstance(f, sp.log):
             return _logarithm(f)
-        if isinstance(f, sp.sin | sp.cos | sp.tan):
+        if isinstance(f, sp.sin | sp.cos | sp.tan) and not f.args[0].is_Symbol:
             shift, rest = self._multiplied_out(f.args[0]).as_independent(*f.free_symbols, as_Add=True)
             if shift and abs(shift) > 100:
                 return f.func(sp.Rational((shift - 2 * sp.pi * sp.floor(shift / 2 / sp.pi)).evalf(20)) + rest)
         elif isinstance(f, _STEPS) and self._may_tie(f.args[0]):
             return f.func(snapped(f.args[0]), *f.args[1:], evaluate=False)
-        elif f.is_Relational and self._may_tie(f.lhs - f.rhs):
+        elif f.is_Relational and self.discrete and self._may_tie(f.lhs - f.rhs):
             return f.func(snapped(f.lhs - f.rhs), 0, evaluate=False)
         return f
 
@@ -47,7 +61,7 @@ class Stabiliser:
 
     def _multiplied_out(self, f: sp.Expr) -> sp.Expr:
         """So that the large constants cancel exactly."""
-        if not f.free_symbols & self.shifted:
+        if not self.shifted or not f.free_symbols & self.shifted:
             return f
         return sp.Add(*(sp.expand(t) if t.is_polynomial() else t for t in sp.Add.make_args(f)))
 

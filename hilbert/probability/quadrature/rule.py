@@ -115,8 +115,17 @@ class Rule:
         """The relative rounding of each monomial. That of sin(X + 50) is fifty roundings of its argument."""
         own = {}
         for f in self.group.used:
-            arguments = [g.args[0] for g in f.atoms(sp.exp, sp.sin, sp.cos) if len(g.args[0].args) > 1]
-            sizes = [np.nanmedian(abs(at(g, dict(self.kinks.probe)))) / 4 for g in arguments]
+            arguments = [g.args[0] for g in f.atoms(sp.exp, sp.sin, sp.cos)]
+            rounded = [
+                g
+                for g in arguments
+                if not (g.is_Symbol or (g.is_Mul and g.args[0] == -1 and g.args[-1].is_Symbol))
+            ]
+            sizes = [
+                np.fmin.reduce(np.sort(np.ravel(abs(at(g, dict(self.kinks.probe)))))[64:], initial=1e8) / 4
+                for g in rounded
+                if g.free_symbols
+            ]
             own[f] = EPS * max(1, *sizes, 16 * f.has(Computed))
         return np.array(
             [math.hypot(*(own[self.group.generators[i]] for i, _ in m)) for m in self.group.monomials]

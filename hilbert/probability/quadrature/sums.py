@@ -69,7 +69,8 @@ def _recurrence(family: Univariate, k: Array, theta: list[Array]) -> tuple[Array
     s = 2 * k + p + q
     odd = np.where(k == 0, p / s, (k + p) * (k - 1 + p + q) / (s * (s - 1)))
     even = np.where(k == 0, 0, k * (k - 1 + q) / ((s - 1) * (s - 2)))
-    return odd + even, np.roll(odd, 1, axis=-1) * even
+    low, high = theta if isinstance(family, Uniform) else (0.0, 1.0)
+    return low + (high - low) * (odd + even), (high - low) ** 2 * np.roll(odd, 1, axis=-1) * even
 
 
 class Integers(Interval):
