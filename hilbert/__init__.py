@@ -1,6 +1,9 @@
 """Projections in Hilbert spaces: one `project`, and the space decides what it means."""
 
 from hilbert import distributions
+from importlib import import_module
+from types import ModuleType
+
 from hilbert.algebra.operators import Operator
 from hilbert.algebra.projection import Projection
 from hilbert.algebra.space import InnerProductSpace
@@ -31,6 +34,13 @@ from hilbert.uses.inference import infer
 from hilbert.uses.prove import prove
 from hilbert.uses.sandwich import sandwich
 from hilbert.uses.simulation import simulate
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name == "plot":  # on first use, since it loads matplotlib
+        return import_module("hilbert.plot")
+    raise AttributeError(f"module 'hilbert' has no attribute {name!r}")
+
 
 __all__ = [
     "BadInput",

@@ -19,10 +19,12 @@ from hilbert.algebra.space import Form, Vectors
 from hilbert.algebra.span import Span
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.errors import HilbertError, NoClosedForm, NotConverged, Undecided
+from hilbert.ground.timelimit import OutOfTime, within
 
 _SHORT = 200  # dimensions, up to which a subspace is simply replaced by a basis
 _STEPS = 60
 _SECONDS = 20.0
+_REMEDY = "Replace a part by a span, such as span(*polynomials(X, 6))"
 
 
 def short_span(U: Subspace) -> Span | None:
@@ -33,8 +35,7 @@ def short_span(U: Subspace) -> Span | None:
 
 
 def alternate(U: Subspace, parts: Sequence[Subspace], targets: Vectors, form: Form) -> Projection:
-    space = U.space
-    shares, remainders, assumed = [], targets, []
+    shares, remainders, assumed = [], targets, list[Any]()
     for part in parts:
         fit = part.fit(remainders)
         shares.append(fit.images)
@@ -45,12 +46,42 @@ def alternate(U: Subspace, parts: Sequence[Subspace], targets: Vectors, form: Fo
     if any(spans):
         fit = _sum([span or part for span, part in zip(spans, parts, strict=True)]).fit(targets)
         return Projection(U, targets, form, **fit.known("remainders", "shares"))
-    return _krylov(U, parts, targets, form)
+    if not getattr(U.space, "is_exact", False):
+        return _krylov(U, parts, targets, form, [U.space.vectors([]) for _ in parts])
+    # In symbols each step costs more than the last, so an iteration that may not end gets little time.
+    try:
+        closed = within(_SECONDS / 10, lambda: _closure(parts, targets))
+        start = closed or [[] for _ in parts]
+        return within(_SECONDS / (1 if closed else 20), lambda: _krylov(U, parts, targets, form, start))
+    except OutOfTime:
+        raise _no_closed_form(U) from None
 
 
-def _krylov(U: Subspace, parts: Sequence[Subspace], targets: Vectors, form: Form) -> Projection:
+def _closure(parts: Sequence[Subspace], targets: Vectors) -> list[Vectors] | None:
+    """For each part, pieces whose span holds its projections of the targets and of all the pieces."""
+    found: list[Vectors] = [[] for _ in parts]
+    new = list(targets)
+    for _ in range(4):
+        before, new = new, []
+        for j, part in enumerate(parts):
+            pieces = part.space.join([part.pieces(v) for v in part.fit(before).images])
+            added = [v for v in part.space.distinct(pieces) if v not in found[j]]
+            found[j], new = [*found[j], *added], new + added
+        if not new:
+            return found
+    return None
+
+
+def _no_closed_form(U: Subspace) -> NoClosedForm:
+    return NoClosedForm(
+        f"No closed form was found for the projection on {U!r}. {_REMEDY}, or use Quadrature."
+    )
+
+
+def _krylov(
+    U: Subspace, parts: Sequence[Subspace], targets: Vectors, form: Form, trial: list[Vectors]
+) -> Projection:
     space, start = U.space, time.monotonic()
-    trial: list[Vectors] = [space.vectors([]) for _ in parts]
     fit: Projection | None = None
     images = [part.fit(targets).images for part in parts]
     for _ in range(_STEPS):
@@ -64,13 +95,10 @@ def _krylov(U: Subspace, parts: Sequence[Subspace], targets: Vectors, form: Form
             return Projection(U, targets, form, **known | {"unconverged": _error(spans, images)})
         if time.monotonic() - start > _SECONDS or (fit.residuals.is_exact and sum(map(len, trial)) > 24):
             break
-    remedy = "Replace a part by a span, such as span(*polynomials(X, 6))"
     if fit is not None and fit.residuals.is_exact:
-        raise NoClosedForm(
-            f"The projection on {U!r} has no closed form that was found. {remedy}, or use Quadrature."
-        )
+        raise _no_closed_form(U)
     raise NotConverged(
-        f"The iteration for {U!r} did not settle: its parts are too nearly dependent. {remedy}."
+        f"The iteration for {U!r} did not settle: its parts are too nearly dependent. {_REMEDY}."
     )
 
 

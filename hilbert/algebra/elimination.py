@@ -12,7 +12,7 @@ import sympy as sp
 from hilbert.ground import terms as T
 from hilbert.ground.errors import BadInput, TooLarge
 from hilbert.ground.factoring import Poly, divide, factors
-from hilbert.ground.symbolic import is_free, is_zero, written
+from hilbert.ground.symbolic import is_free, is_zero, upright, written
 
 MAX_TERMS = 500
 MAX_PRODUCTS = 2_000_000  # of one term of a polynomial with another, over the whole elimination
@@ -61,6 +61,10 @@ class _Polynomials:
         flat, self.back = T.in_ring([p for row, _, _ in cleared for p in row])
         self.rows = [flat[i : i + width] for i in range(0, len(flat), width)]
         self.known: list[Poly] = list(flat[0].ring.gens)
+        # Where the ring's generator is √x, x − 1 should not split.
+        self.roots = [
+            max((e.denominator for _, e in next(iter(self.back(x)))), default=1) for x in self.known
+        ]
         self.splits: dict[Poly, tuple[int, Counter[Poly]]] = {}
         # What was taken out of each row, from which the determinant follows.
         self.first, self.taken = monomials, [Counter[Poly]() for _ in rows]
@@ -75,7 +79,7 @@ class _Polynomials:
         """The factors of a pivot, which are known from then on."""
         if x not in self.splits:
             (rest,), unit, found = self.strip([x], self.known)
-            sign, parts = (rest.LC, []) if rest.is_ground else factors(rest)
+            sign, parts = (rest.LC, []) if rest.is_ground else factors(rest, self.roots)
             self.known += [part for part, _ in parts]
             self.splits[x] = unit * sign, found + Counter(dict(parts))
         return self.splits[x]
@@ -141,7 +145,7 @@ class _Polynomials:
             order.update(dict(self.first[i]))
             for found in self.taken[i], self.split(self.rows[i][j])[1]:
                 for part, k in found.items():
-                    order[T.expression(self.back(part))] += k
+                    order[T.expression(upright(self.back(part))[1])] += k
         needed = (f for f, k in order.items() if k > 0 and any(map(is_free, sp.preorder_traversal(f))))
         bases = {f.base if f.is_Pow else f for f in needed if not isinstance(f, sp.exp)}
         kept = sorted((f for f in bases if len(f.args) > 6 or f.is_zero is None), key=sp.default_sort_key)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 from hilbert.algebra.angles import common_part
@@ -14,6 +13,7 @@ from hilbert.algebra.space import Form, Vectors
 from hilbert.algebra.span import Span
 from hilbert.algebra.subspace import Complement, Subspace
 from hilbert.algebra.sums import Sum
+from hilbert.ground.lazy import cached_property
 
 
 class Intersection(Subspace):
@@ -26,7 +26,7 @@ class Intersection(Subspace):
         self.space = parts[0].space
 
     @cached_property
-    def finite(self) -> Span | None:  # type: ignore[override]
+    def finite(self) -> Span | None:
         return next((self._inside(part.finite, part) for part in self.parts if part.finite is not None), None)
 
     def _inside(self, span: Span, part: Subspace) -> Span:
@@ -69,7 +69,7 @@ class Intersection(Subspace):
         return self._inside(smallest.spanning(), smallest)
 
     @cached_property
-    def dim(self) -> Any:  # type: ignore[override]
+    def dim(self) -> Any:
         inside, outside = self._simplified
         if self.finite is None and len(inside) + bool(outside) == 1:
             return self._same.dim

@@ -92,7 +92,7 @@ class Operator(Named):
         verdict = self.decide(probing=True)
         if verdict is None:
             raise Undecided(
-                f"Whether {self!r} is zero follows from no rule that is known, and no counterexample was found. "
+                f"No known rule settles whether {self!r} is zero, and no counterexample was found. "
                 "Test it on vectors of your choice, or on spans such as span(*polynomials(X, 4))."
             )
         return verdict
@@ -117,6 +117,10 @@ class Operator(Named):
         if all(not word for _, word in rest):  # a multiple of the identity outside the vectors tried
             return bool(space.span_of(space.join(tried)).dim == space.dimension)
         probes, conclusive = space.probes(everything)
+        if not tests and not conclusive and hasattr(everything[0], "generators"):
+            whole = [space.whole()] if any(not word for _, word in rest) else []
+            if (generators := everything[0].generators(everything + whole)) is not None:
+                probes, conclusive = generators, True
         for j in range(len(probes)):
             try:
                 if not space.vanish(self.images(probes[j : j + 1]), probes[j : j + 1]):

@@ -147,7 +147,7 @@ class Projection(Displayed):
         """Values with a last axis for the targets, which is dropped if there was one."""
         return solution.present(values[..., 0][()] if self.form == "one" else values)
 
-    def _title(self) -> Line:
+    def _title(self) -> str | Line:
         return Line("Projection of ", self.space.labels(self.targets, "v"), " on ", self.subspace)
 
     def _table(self) -> Table:

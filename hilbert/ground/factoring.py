@@ -1,8 +1,10 @@
 """Exact division and factoring in sympy's polynomial rings over the integers, at a bounded cost."""
 
 import random
+from collections.abc import Sequence
 from heapq import heappop, heappush
-from math import prod
+from math import gcd, prod
+from operator import floordiv
 from typing import Any
 
 import sympy as sp
@@ -60,8 +62,15 @@ def _is_irreducible(f: Poly) -> bool:
     return len(digits) == total + 1 and bool(line.is_irreducible)
 
 
-def factors(f: Poly) -> tuple[int, list[tuple[Poly, int]]]:
-    """The sign and the factors of f, whose terms have nothing in common. A large f is left whole."""
+def factors(f: Poly, steps: Sequence[int] = ()) -> tuple[int, list[tuple[Poly, int]]]:
+    """The sign and the factors of f, whose terms have nothing in common. A large f is left whole.
+
+    If f is a polynomial in the generators' powers `steps`, so are the factors.
+    """
+    steps = [gcd(step, *(m[i] for m in f)) for i, step in enumerate(steps)]
+    if any(step > 1 for step in steps):
+        sign, parts = factors(f.ring.dtype({tuple(map(floordiv, m, steps)): c for m, c in f.items()}))
+        return sign, [(part.inflate(steps), k) for part, k in parts]
     sign = 1 if f[max(f)] > 0 else -1
     degrees = f.degrees()
     used = sum(map(bool, degrees))

@@ -12,7 +12,7 @@ from sympy.core.function import AppliedUndef
 
 from hilbert.ground import terms as T
 from hilbert.ground.errors import Undecided
-from hilbert.ground.terms import Terms, expression, terms
+from hilbert.ground.terms import ONE, Terms, expression, terms
 from hilbert.ground.timelimit import OutOfTime, within
 
 SECONDS = 3.0
@@ -76,7 +76,7 @@ def _differs_from_zero(c: sp.Expr) -> bool:
         return False
 
 
-def _without_squares(p: Terms, of: type, other: type) -> Terms:
+def _without_squares(p: Terms, of: Any, other: Any) -> Terms:
     """p with sin² written as 1 − cos², or the reverse."""
     total: Terms = {}
     for m, c in p.items():
@@ -108,7 +108,7 @@ def _vanishes(f: sp.Expr) -> bool:
 def nonzero_factors(f: sp.Expr) -> list[sp.Expr]:
     """The factors of f's numerator that can vanish."""
     top, _, m = T.cancel(terms(f))
-    parts = [*(g for g, e in m if e > 0), *(expression(part) for part, _ in T.factored(top)[2])]
+    parts = [*(g for g, e in m if e > 0), *(expression(upright(part)[1]) for part, _ in T.factored(top)[2])]
     return [g for g in parts if not isinstance(g, sp.exp) and any(map(is_free, sp.preorder_traversal(g)))]
 
 
@@ -127,6 +127,8 @@ def written(p: Terms) -> sp.Expr:
     gens = T.generators(p)
     if len(p) <= 1 and all(g.is_Atom for g in gens):
         return _sum(p) if sp.E in gens else expression(p)
+    if all(g.is_Symbol for g in gens) and all(type(e) is int for m in p for _, e in m):
+        return _fraction(p)
     if any(isinstance(g, sp.exp) and not g.args[0].is_polynomial() for g in gens):
         p = terms(_sum(p, tails=False))
     if any(isinstance(g, sp.sin | sp.cos) for g in gens):
@@ -159,16 +161,32 @@ def _fraction(p: Terms) -> sp.Expr:
     top, c, m = T.cancel(p)
     if not top:
         return sp.S.Zero
-    unit, common, parts = T.factored(top)
+    # No factoring makes two terms shorter.
+    unit, common, parts = T.factored(top, split=len(top) > 2)
     c, m = c * unit, T.times(m, common)
     parts += [(terms(g), e) for g, e in m if g.is_Add and type(e) is int]
     m = frozenset((g, e) for g, e in m if not (g.is_Add and type(e) is int))
     parts = _regrouped(parts)
-    for i, (part, k) in enumerate(parts):  # 1 − p reads better than −(p − 1)
+    for i, (part, k) in enumerate(parts):
+        sign, part = upright(part)
+        c, parts[i] = c * sign ** abs(k), (part, k)
+    # 1 − p reads better than −(p − 1).
+    for i, (part, k) in sorted(enumerate(parts), key=lambda item: (item[1][1] < 0, ONE not in item[1][0])):
         if c < 0 and k % 2 and min(part.values()) < 0:
             c, parts[i] = -c, (T.accumulate({}, part, c=-1), k)
-    product = [*sp.Mul.make_args(_sum(T.settle({m: 1}))), *(_sum(part) ** k for part, k in parts)]
-    return T.rational(c) * sp.Mul(*product)
+    product = [
+        *sp.Mul.make_args(_sum(T.settle({m: 1}))),
+        *(_sum(part) if k == 1 else _sum(part) ** k for part, k in parts),
+    ]
+    return sp.Mul(T.rational(c), *(f for f in product if f is not sp.S.One))
+
+
+def upright(p: Terms) -> tuple[int, Terms]:
+    """A sign, and p times it. Unknown moments come out as a variance does: E[X²] − E[X]²."""
+    if not any(getattr(g, "is_unknown", False) for g in T.generators(p)):
+        return 1, p
+    simplest = min(p, key=lambda m: (sum(e for _, e in m), -len(m), p[m] < 0))
+    return (1, p) if p[simplest] > 0 else (-1, T.accumulate({}, p, c=-1))
 
 
 def _regrouped(parts: list[tuple[Terms, int]]) -> list[tuple[Terms, int]]:
@@ -176,15 +194,19 @@ def _regrouped(parts: list[tuple[Terms, int]]) -> list[tuple[Terms, int]]:
     result = []
     for k in {k for _, k in parts}:
         group = [part for part, j in parts if j == k]
-        if 1 < len(group) <= 4 and sum(map(len, group)) <= 12:
-            product = T.settle(reduce(T.multiply, group))
-            group = [product] if len(product) < min(3, sum(map(len, group))) else group
+        if 1 < len(group) <= 6 and sum(map(len, group)) <= 16:
+            chosen = (some for n in range(len(group), 1, -1) for some in combinations(group, n))
+            for some in chosen:
+                if all(part in group for part in some) and len(product := reduce(T.multiply, some)) == 2:
+                    group = [T.settle(product), *(part for part in group if part not in some)]
         result += [(part, k) for part in group]
     return result
 
 
 def _sum(p: Terms, tails: bool = True) -> sp.Expr:
     """p with erf in place of erfc where that is shorter."""
+    if all(g.is_Symbol for m in p for g, _ in m):
+        return expression(p)
     total = sp.Add(*(_product(m) * T.rational(c) for m, c in p.items()))
     if tails and (erfs := {g: 1 - sp.erf(g.args[0]) for g in T.generators(p) if isinstance(g, sp.erfc)}):
         parts = sp.Add.make_args(total.xreplace(erfs))
@@ -199,7 +221,8 @@ def _product(m: T.Monomial) -> sp.Expr:
     exponent = sp.Add(*(g.as_base_exp()[1] * T.rational(e) for g, e in m if g not in powers))
     for g, h in combinations([g for g, e in powers.items() if g.is_Add and type(e) is not int], 2):
         if powers.get(g) == powers.get(h, 0) and (g + h).is_Rational and g + h > 0:
-            powers[sp.expand(g * h)] = powers.pop(g)
+            both = sp.expand(g * h)
+            powers[both] = T.number(powers.get(both, 0) + powers.pop(g))
             del powers[h]
     product = expression({frozenset(powers.items()): 1})
     if exponent is sp.S.Zero:

@@ -2,67 +2,22 @@
 
 import html
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+import numbers
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
 
-from hilbert.ground.printing import latex, text
+from hilbert.ground.errors import HilbertError
+from hilbert.ground.printing import brief, shortened
+from hilbert.ground.timelimit import OutOfTime, within
 
 _MOST_ROWS = 30
-
-
-@dataclass(frozen=True)
-class Table:
-    """Cells are text, numbers or sympy expressions. The first column holds the rows' names."""
-
-    title: str
-    header: Sequence[Any] = ()
-    rows: Sequence[Sequence[Any]] = ()
-    notes: Sequence[str] = ()
-    formula: str = ""  # LaTeX, for a notebook only
-
-    def _shown(self) -> list[Sequence[Any]]:
-        rows = list(self.rows)
-        if len(rows) > _MOST_ROWS:
-            rows[_MOST_ROWS - 10 : -5] = [["…"] * len(rows[0])]
-        return rows
-
-    def __repr__(self) -> str:
-        cells = [[_text(cell) for cell in row] for row in [self.header, *self._shown()] if len(row)]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = [
-            "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-            for row in cells
-        ]
-        return "\n".join([self.title, *lines, *self.notes])
-
-    def _repr_html_(self) -> str:
-        header = "".join(f"<th>{_html(cell)}</th>" for cell in self.header)
-        body = "".join(
-            f'<tr><th style="text-align:left">{_html(row[0])}</th>'
-            + "".join(f"<td>{_html(cell)}</td>" for cell in row[1:])
-            + "</tr>"
-            for row in self._shown()
-        )
-        table = f'<table style="margin-left:0"><thead><tr>{header}</tr></thead><tbody>{body}</tbody></table>'
-        notes = "".join(f"<div><small>{_html(note)}</small></div>" for note in self.notes)
-        formula = rf"<div>\(\displaystyle {html.escape(self.formula)}\)</div>" if self.formula else ""
-        return f"<div><div><strong>{_html(self.title)}</strong></div>{formula}{table}{notes}</div>"
-
-
-class Displayed:
-    """A result that shows itself through its `_table`."""
-
-    def _table(self) -> Table:
-        raise NotImplementedError
-
-    def __repr__(self) -> str:
-        return repr(self._table())
-
-    def _repr_html_(self) -> str:
-        return self._table()._repr_html_()
+_MOST_COLUMNS = 9
+_WIDEST = 60  # a longer cell does not widen its column
+_PATIENCE = 3.0  # seconds
 
 
 class Named:
@@ -78,15 +33,138 @@ class Named:
         return rf"$\displaystyle {self._name(True)}$"
 
 
+class Line:
+    """Words and mathematics in turn: strings, expressions, `Named` objects, and lists of them."""
+
+    def __init__(self, *parts: Any) -> None:
+        self.parts = parts
+
+    def __repr__(self) -> str:
+        return _text(self)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are numbers, `Line`s, or the parts of one. The first column holds the rows' names."""
+
+    title: str | Line
+    header: Sequence[Any] = ()
+    rows: Sequence[Sequence[Any]] = ()
+    notes: Sequence[str | Line] = ()
+    formula: Any = None  # above the table: anything with `_repr_latex_`, or LaTeX for a notebook only
+    digits: Mapping[str, int] = field(default_factory=dict)  # by header, where six are too many
+
+    def _cells(self, write: Callable[[Any], str]) -> tuple[list[list[str]], list[bool]]:
+        """The header, if any, and the rows that are shown; and which columns go to the left."""
+        rows = list(self.rows)
+        if len(rows) > _MOST_ROWS:
+            rows[_MOST_ROWS - 10 : -5] = [[...] * len(rows[0])]
+        rows, header = [shortened(row, _MOST_COLUMNS) for row in rows], shortened(self.header, _MOST_COLUMNS)
+        left = [j == 0 or not any(map(_is_number, cells)) for j, cells in enumerate(zip(*rows, strict=True))]
+        for j, name in enumerate(header):
+            for row in rows if name in self.digits else ():
+                row[j] = _figure(row[j], self.digits[name]) if isinstance(row[j], float) else row[j]
+        return [list(map(write, row)) for row in [header, *rows] if rows and row], left
+
+    def __repr__(self) -> str:
+        cells, left = self._cells(_text)
+        widths = [min(max(map(_width, column)), _WIDEST) for column in zip(*cells, strict=True)]
+        lines = ["  ".join(map(_padded, row, widths, left)).rstrip() for row in cells]
+        formula = "" if self.formula is None or isinstance(self.formula, str) else repr(self.formula)
+        return "\n".join(filter(None, [_text(self.title), formula, *lines, *map(_text, self.notes)]))
+
+    def _repr_html_(self) -> str:
+        cells, left = self._cells(_html)
+
+        def row(tag: str, cells: list[str]) -> str:
+            sides = ("left" if is_left else "right" for is_left in left)
+            pairs = zip(cells, sides, strict=True)
+            return "".join(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for cell, side in pairs)
+
+        parts = [f"<p><strong>{_html(self.title)}</strong></p>"]
+        if self.formula is not None and self.formula != "":
+            formula = self.formula if isinstance(self.formula, str) else self.formula._repr_latex_()[1:-1]
+            parts.append(rf"<p>\(\displaystyle {html.escape(formula)}\)</p>")
+        if cells:
+            head = f"<thead><tr>{row('th', cells.pop(0))}</tr></thead>" if self.header else ""
+            body = "".join(f"<tr>{row('td', each)}</tr>" for each in cells)
+            parts.append(
+                f'<table style="margin-left:0;table-layout:auto">{head}<tbody>{body}</tbody></table>'
+            )
+        parts += [f"<div><small>{_html(note)}</small></div>" for note in self.notes]
+        return f"<div>{''.join(parts)}</div>"
+
+
+class Displayed:
+    """A result that shows itself through its `_table`. Showing it never refuses and never takes long."""
+
+    def _title(self) -> str | Line:
+        return type(self).__name__
+
+    def _table(self) -> Table:
+        raise NotImplementedError
+
+    def _shown(self, write: Callable[[Table], str]) -> str:
+        try:
+            return within(_PATIENCE, lambda: write(self._table()))
+        except HilbertError as error:
+            note = f"{type(error).__name__}: {error}"
+        except OutOfTime:
+            note = "The table would take long to compute. Ask for the members that you need."
+        return write(Table(self._title(), notes=[note]))
+
+    def __repr__(self) -> str:
+        return self._shown(repr)
+
+    def _repr_html_(self) -> str:
+        return self._shown(Table._repr_html_)
+
+
+def _is_number(cell: Any) -> bool:
+    return isinstance(cell, numbers.Number) or (isinstance(cell, sp.Expr) and bool(cell.is_number))
+
+
+def _figure(x: float, digits: int = 6) -> str:
+    if math.isnan(x):
+        return "NaN"
+    # 1234.5 to three digits is 1234, not 1.23e+03.
+    whole = len(f"{abs(x):.0f}")
+    return f"{x + 0.0:.{max(digits, whole) if whole <= 9 else digits}g}"
+
+
+def _width(cell: str) -> int:
+    """In a terminal."""
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in cell)
+
+
+def _padded(cell: str, width: int, left: bool) -> str:
+    space = " " * (width - _width(cell))
+    return cell + space if left else space + cell
+
+
+def _joined(cell: Line | list[Any], write: Callable[[Any], str]) -> str:
+    return (
+        "".join(map(write, cell.parts))
+        if isinstance(cell, Line)
+        else ", ".join(map(write, shortened(cell, 8)))
+    )
+
+
 def _text(cell: Any) -> str:
+    if isinstance(cell, Line | list):
+        return _joined(cell, _text)
     if isinstance(cell, float):
-        return "NaN" if math.isnan(cell) else f"{cell:.6g}"
-    return text(cell) if isinstance(cell, sp.Basic | sp.MatrixBase) else str(cell)
+        return _figure(cell)
+    shown = brief(cell) if isinstance(cell, sp.Basic | sp.MatrixBase) else "…" if cell is ... else str(cell)
+    return "".join(" " if unicodedata.category(c) == "Cc" else c for c in shown)
 
 
 def _html(cell: Any) -> str:
-    if isinstance(cell, sp.Basic | sp.MatrixBase):
-        return rf"\(\displaystyle {html.escape(latex(cell))}\)"
+    if isinstance(cell, Line | list):
+        return _joined(cell, _html)
+    if isinstance(cell, sp.Basic | sp.MatrixBase | Named):
+        formula = cell._name(True) if isinstance(cell, Named) else brief(cell, typeset=True)
+        return rf"\(\displaystyle {html.escape(formula)}\)"
     # MathJax finds no delimiter across elements, so a name with $ or \( stays text.
     escaped = html.escape(_text(cell))
     return escaped.replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")

@@ -6,7 +6,8 @@ root or in a denominator, and there it is factored, so that fractions need no gr
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from math import lcm, prod
+from functools import cache, cmp_to_key
+from math import gcd, lcm, prod
 from typing import Any
 
 import sympy as sp
@@ -140,7 +141,7 @@ def terms(f: sp.Expr) -> Terms:
     """f multiplied out. The result is shared: copy it before changing it."""
     if f.is_Rational:
         return {ONE: number(f)} if f.p else {}
-    return {frozenset({(f, 1)}): 1} if f.is_Symbol else _terms(f)  # type: ignore[no-any-return]
+    return {frozenset({(f, 1)}): 1} if f.is_Symbol else _terms(f)
 
 
 def _power(base: sp.Expr, exponent: sp.Expr) -> Terms:
@@ -172,7 +173,19 @@ def _raised(g: sp.Expr, e: Any) -> sp.Expr:
 def expression(p: Terms) -> sp.Expr:
     if len(p) == 1 and ONE in p:
         return rational(p[ONE])
+    if all(type(e) is int and (g.is_Symbol or hasattr(g, "is_unknown")) for m in p for g, e in m):
+        # Nothing can simplify, so all that sympy's slow constructors would do is sort.
+        products = []
+        for m, c in p.items():
+            powers = [g if e == 1 else sp.Pow(g, e, evaluate=False) for g, e in m]
+            products.append(_sorted(sp.Mul, [rational(c)] * (c != 1), powers))
+        return _sorted(sp.Add, [f for f in products if f.is_Number], [f for f in products if not f.is_Number])
     return sp.Add(*(sp.Mul(rational(c), *(_raised(g, e) for g, e in m)) for m, c in p.items()))
+
+
+def _sorted(operation: Any, first: list[sp.Expr], rest: list[sp.Expr]) -> sp.Expr:
+    args = first + sorted(rest, key=cmp_to_key(sp.Basic.compare))
+    return args[0] if len(args) == 1 else operation(*args, evaluate=False)
 
 
 def generators(p: Iterable[Monomial]) -> set[sp.Expr]:
@@ -197,7 +210,7 @@ def content(ps: Sequence[Terms]) -> tuple[Any, Monomial]:
     rows = [dict(m) for p in ps for m in p]
     lowest = ((g, min(row.get(g, 0) for row in rows)) for g in {g for row in rows for g in row})
     values = [c for p in ps for c in p.values()]
-    c = sp.QQ(sp.igcd(0, 0, *(c.numerator for c in values)) or 1, lcm(*(c.denominator for c in values)))
+    c = sp.QQ(gcd(*(c.numerator for c in values)) or 1, lcm(*(c.denominator for c in values)))
     return number(c), frozenset((g, e) for g, e in lowest if e)
 
 
@@ -214,13 +227,22 @@ def clear(ps: Sequence[Terms]) -> tuple[list[Terms], Any, Monomial]:
         scale, common = scale * c, times(common, m)
 
 
+def _order(g: sp.Expr) -> tuple[Any, ...]:
+    return (1, g.name, getattr(g, "dummy_index", 0)) if g.is_Symbol else (2 * (not g.is_number), g.sort_key())
+
+
+@cache
+def _ring(n: int) -> PolyRing:
+    return PolyRing([sp.Symbol(f"x{i}") for i in range(n)], sp.ZZ)
+
+
 def in_ring(ps: Sequence[Terms]) -> tuple[list[Poly], Callable[[Poly], Terms]]:
     """Cleared terms as elements of one of sympy's polynomial rings, and the way back."""
     unit: dict[sp.Expr, int] = {}
     for g, e in {pair for p in ps for m in p for pair in m}:
         unit[g] = lcm(unit.get(g, 1), e.denominator)
-    gens = sorted(unit, key=sp.default_sort_key)
-    ring = PolyRing([sp.Symbol(f"x{i}") for i in range(len(gens) or 1)], sp.ZZ)
+    gens = sorted(unit, key=_order)
+    ring = _ring(len(gens) or 1)
     place = {g: i for i, g in enumerate(gens)}
 
     def exponents(m: Monomial) -> tuple[int, ...]:
@@ -242,11 +264,15 @@ def in_ring(ps: Sequence[Terms]) -> tuple[list[Poly], Callable[[Poly], Terms]]:
     return [ring.dtype({exponents(m): c.numerator for m, c in p.items()}) for p in ps], back
 
 
-def factored(p: Terms) -> tuple[Any, Monomial, list[tuple[Terms, int]]]:
+def factored(p: Terms, split: bool = True) -> tuple[Any, Monomial, list[tuple[Terms, int]]]:
     """p as a rational, times a monomial, times powers of polynomials."""
     (p,), c, m = clear([p])
     if len(p) <= 1:
         return c * p.get(ONE, 0), m, []
+    if not split:
+        gens = sorted(generators(p), key=_order)
+        sign = 1 if p[max(p, key=lambda n: [dict(n).get(g, 0) for g in gens])] > 0 else -1
+        return c * sign, m, [(accumulate({}, p, c=sign), 1)]
     (f,), back = in_ring([p])
     sign, parts = factors(f)
     return c * sign, m, [(back(part), k) for part, k in parts]

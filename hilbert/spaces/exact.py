@@ -18,6 +18,15 @@ from hilbert.probability.law import Law
 from hilbert.spaces.population import Population
 
 
+class _Solution(ExactSolution):
+    def present(self, values: Any) -> Any:
+        """With the cases of each entry, if it has any, gathered into one Piecewise."""
+        shown = super().present(values)
+        if not shown.has(sp.Piecewise):
+            return shown
+        return shown.applyfunc(self.space.tidy) if shown.is_Matrix else self.space.tidy(shown)
+
+
 class Exact(Population):
     """The space with ⟨u, v⟩ = E[uv] under the law P, as a formula in any symbolic parameters.
 
@@ -30,6 +39,7 @@ class Exact(Population):
     """
 
     is_exact = True
+    expectation: Expectation
 
     def __init__(self, P: Law, time_limit: float = 10.0) -> None:
         super().__init__(P)
@@ -52,9 +62,11 @@ class Exact(Population):
         own = self.own(left, 2)
         return self._gram(own, own if vs is None else self.own(right, 2), left + right)[0]
 
-    def _gram(self, us: Vectors, vs: Vectors, inputs: Vectors) -> tuple[Any, tuple[Any, ...]]:
+    def _gram(
+        self, us: Vectors, vs: Vectors, inputs: Vectors, tidy: bool = True
+    ) -> tuple[Any, tuple[Any, ...]]:
         """The Gram matrix in the symbols of the inputs, and what it assumes of the parameters."""
-        G = self.expectation.gram(us, vs if self.weight == 1 else [self.weight * f for f in vs])
+        G = self.expectation.gram(us, vs if self.weight == 1 else [self.weight * f for f in vs], tidy)
         assumed = self.assumed()
         return sp.ImmutableMatrix(len(us), len(vs), self._normalised(G.flat(), inputs)), assumed
 
@@ -64,8 +76,8 @@ class Exact(Population):
     def solve(self, terms: Vectors, targets: Vectors) -> Solution:
         left, k = self.vectors(terms), len(terms)
         own = self.own(inputs := left + self.vectors(targets), 2)
-        G, assumed = self._gram(own[:k], own, inputs)
-        solution = ExactSolution(self, terms, targets, G[:, :k], G[:, k:])
+        G, assumed = self._gram(own[:k], own, inputs, tidy=False)
+        solution = _Solution(self, terms, targets, G[:, :k], G[:, k:])
         solution.conditions = self.conditions([*assumed, *solution.conditions])
         return solution
 
@@ -94,4 +106,4 @@ class Exact(Population):
         return self.tidy(sp.sqrt(square))
 
     def conditions(self, found: Sequence[Any]) -> tuple[Any, ...]:
-        return super().conditions([c for c in found if not self.expectation.guarantees(c)])
+        return super().conditions([c for c in found if not self.expectation.guarantees(c, found)])

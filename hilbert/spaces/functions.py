@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import sympy as sp
@@ -12,6 +11,7 @@ from hilbert.algebra.projection import Projection
 from hilbert.algebra.space import Form, Vectors
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.errors import BadInput, NotEstimable
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import listing
 
 
@@ -66,8 +66,8 @@ class FunctionProjection(Projection):
         """The functions hⱼ, one for each of `times`."""
         if not self.unique:
             raise NotEstimable(
-                f"The functions are not unique: {listing(self.subspace.times)} are linearly dependent for some "
-                f"values of {listing(self.subspace.given)}. Use .fitted, which is unique, or fewer `times`."
+                f"The functions are not unique: {listing(self.subspace.times)} are linearly dependent "
+                f"for some values of {listing(self.subspace.given)}. Use .fitted, or fewer `times`."
             )
         if self.subspace.space.is_exact:
             return sp.ImmutableMatrix(self.functions)

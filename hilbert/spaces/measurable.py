@@ -5,36 +5,49 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from hilbert.algebra.elimination import eliminate
-from hilbert.algebra.space import Vectors, require_terms
+from hilbert.algebra.operators import Word
+from hilbert.algebra.projection import Projection
+from hilbert.algebra.space import Form, Vectors, require_terms
 from hilbert.algebra.span import Span
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.errors import HilbertError, NotConverged, TooLarge, Undecided
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import listing
 from hilbert.ground.scalars import exact
+from hilbert.ground.symbolic import is_free
+from hilbert.probability.distribution import Distribution
 from hilbert.probability.evaluation import compute
 from hilbert.probability.structure import is_spread, possible_values, separated, takes
 from hilbert.probability.variables import Applied
-from hilbert.spaces.functions import FunctionsOf
+from hilbert.spaces.functions import FunctionProjection, FunctionsOf
 
 _CASES = 64
 
 
 class Measurable(FunctionsOf):
-    def solve(self, targets: Vectors) -> tuple[list[list[sp.Expr]], bool]:
+    def fit(self, targets: Vectors, form: Form = "list") -> Projection:
+        if self.is_plain:
+            functions, unique, assumed = [self.space.conditional(targets, self.given)], True, ()
+        else:
+            functions, unique, assumed = self._solve(targets)
+        assumed = self.space.conditions([*getattr(self.space, "assumed", tuple)(), *assumed])
+        return FunctionProjection(self, targets, form, functions=functions, unique=unique, assumed=assumed)
+
+    def _solve(self, targets: Vectors) -> tuple[list[list[sp.Expr]], bool, tuple[Any, ...]]:
+        """The functions, whether they are unique, and what that takes of the law's unknown parts."""
         space, times, k = self.space, self.times, len(self.times)
         space.own(targets, 2)
         columns = [*times, *targets]
         products = list(dict.fromkeys(b * f for b in times for f in columns))
         means = dict(zip(products, space.conditional(products, self.given), strict=True))
         system = exact(sp.Matrix([[means[b * f] for f in columns] for b in times]))
-        h, unique = _solved(system)
+        h, unique, conditions = _solved(system)
         # A formula for all values of the given variables can still be 0/0 at one that they really take.
         if (cases := self._cases(system)) and any(
             _solved(system.xreplace(case), rank_only=True)[1] != unique for _, case in cases
@@ -46,7 +59,16 @@ class Measurable(FunctionsOf):
             unique = False
         if unique and system[:, :k].has(Applied):
             self._require_regular(system[:, :k])
-        return [[space.tidy(x) for x in row] for row in h.tolist()], unique
+        return (
+            [[space.tidy(x) for x in row] for row in h.tolist()],
+            unique,
+            tuple(c for c in conditions if self._is_open(c)),
+        )
+
+    def _is_open(self, condition: sp.Basic) -> bool:
+        """Whether a condition is on parameters or unknown functions, and not just on where X falls."""
+        parts = sp.preorder_traversal(condition)
+        return self.space.is_exact and any(is_free(g) and g not in self.space.law.coordinates for g in parts)
 
     def _cases(self, system: sp.Matrix) -> list[tuple[sp.Expr, dict[Any, Any]]]:
         """Each value of the finite variables in the Gram matrix: its indicator, and the substitution."""
@@ -69,8 +91,8 @@ class Measurable(FunctionsOf):
         scale = np.sqrt(np.abs(G.diagonal(0, 1, 2)))[:, None]
         if not scale.all() or np.linalg.eigvalsh(G / scale / scale.mT).min() < 1e-9:
             raise NotConverged(
-                f"Given {listing(self.given)}, the factors {listing(self.times)} are zero or linearly dependent "
-                "at some values. Drop a factor, or use Exact."
+                f"Given {listing(self.given)}, the factors {listing(self.times)} are zero or linearly "
+                "dependent at some values. Drop a factor, or use Exact."
             )
 
     def spanning(self) -> Span:
@@ -100,9 +122,9 @@ class Measurable(FunctionsOf):
         if self._levels is not None:
             return self.spanning().dim
         law = self.space.law
-        if self.is_plain or not any(b.has(sp.Piecewise) for b in self.times):
-            if any(is_spread(law, law.variable(g)) for g in self.given):
-                return math.inf if self.is_plain or Span(self.space, self.times).dim else 0
+        everywhere = not any(b.has(sp.Piecewise) for b in self.times)
+        if everywhere and any(is_spread(law, law.variable(g)) for g in self.given):
+            return math.inf if self.is_plain or Span(self.space, self.times).dim else 0
         raise Undecided(
             f"It is not known how many values {listing(self.given)} can take. Use a span of indicators."
         )
@@ -114,6 +136,33 @@ class Measurable(FunctionsOf):
             sp.Add.make_args(sp.expand_mul(v)) if not v.is_polynomial() else sp.Add.make_args(sp.expand(v))
         )
         return [sp.S.One, *(term.as_independent(*self.given, as_Add=False)[1] for term in terms)]
+
+    def words(self) -> list[tuple[Any, Word]]:
+        law = self.space.law
+        random = {x for step in law.steps if isinstance(step.rule, Distribution) for x in step.symbols}
+        given = set(map(law.variable, self.given))
+        whole = random <= given or (len(random) <= 8 and not given <= random and self._determines([*random]))
+        return [(1, ())] if self.is_plain and whole else super().words()
+
+    def generators(self, others: Sequence[Subspace]) -> Vectors | None:
+        """Vectors on which an operator made of these subspaces' projectors shows whether it is zero.
+
+        If what is given differs only by finite variables, the projectors commute with multiplication by
+        functions of the rest. Over those functions, the factors on each cell generate all the subspaces.
+        """
+        law, parts = self.space.law, [U for U in others if isinstance(U, Measurable)]
+        common = [g for g in self.given if all(g in U.given for U in parts)]
+        vectors = []
+        for U in parts:
+            extra = [g for g in U.given if g not in common]
+            values = [possible_values(law, law.variable(g)) for g in extra]
+            if len(parts) < len(others) or None in values or math.prod(len(v or ()) for v in values) > _CASES:
+                return None
+            levels = [
+                [takes(g, v, each) for v in each] for g, each in zip(extra, values, strict=True) if each
+            ]
+            vectors += [sp.Mul(b, *cell) for cell in itertools.product(*levels) for b in U.times]
+        return list(dict.fromkeys(vectors))
 
     def product(self, other: Subspace) -> Subspace | None:
         if not isinstance(other, Measurable):
@@ -169,11 +218,10 @@ class Measurable(FunctionsOf):
         )
 
 
-def _solved(system: sp.Matrix, rank_only: bool = False) -> tuple[sp.Matrix, bool]:
+def _solved(system: sp.Matrix, rank_only: bool = False) -> tuple[sp.Matrix, bool, tuple[Any, ...]]:
     k = system.rows
     names = {node: sp.Dummy() for node in system.atoms(Applied)}
     system = system.xreplace(names)
     elimination = eliminate(system[:, :k], system[:, k : k if rank_only else None])
-    return elimination.particular.xreplace({name: node for node, name in names.items()}), len(
-        elimination.pivots
-    ) == k
+    h = elimination.particular.xreplace({name: node for node, name in names.items()})
+    return h, len(elimination.pivots) == k, elimination.conditions

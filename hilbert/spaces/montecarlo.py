@@ -90,9 +90,12 @@ class MonteCarlo(Integrated):
         rows = Threaded([partial(self._blocks, space, expansion, i) for i in range(self.n >> self._bits)])
         family = atom_family(expansion, rows, space.draws_noise(expansion), replicates=True)
         if not family.lengths.all():
-            atoms = zip(expansion.expressions(), family.lengths, strict=True)
+            # A variable that is constant at the points would get a standard error of zero.
+            varying = {i for i, atom in enumerate(expansion.atoms) if atom and family.lengths[i]}
+            idle = set().union(*(column for column in expansion.columns if varying.isdisjoint(column)))
+            atoms = [f for i, f in enumerate(expansion.expressions()) if i in idle and not family.lengths[i]]
             back = {x: 2 * x - moved for x, moved in self._old.items()}
-            unseen = [f.xreplace(back) for f, length in atoms if not length]
+            unseen = [f.xreplace(back) for f in atoms]
             self._require_relations(unseen, np.eye(len(unseen)))
         return expansion, family
 

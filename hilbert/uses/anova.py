@@ -11,7 +11,7 @@ import numpy as np
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.arrays import frozen
 from hilbert.ground.errors import BadInput
-from hilbert.ground.table import Displayed, Table
+from hilbert.ground.table import Displayed, Line, Table
 from hilbert.spaces.project import column_space
 from hilbert.uses.inference import data_space, residual_df
 from hilbert.uses.tails import f_tail, floats
@@ -40,11 +40,10 @@ class Anova(Displayed):
         rows: list[list[Any]] = []
         for l, rss in enumerate(np.ravel(self.rss)):
             for i, U in enumerate(self.subspaces[1:]):
-                rows.append([repr(U), ss[i, l], self.df[i], F[i, l], p[0][i, l] if p else ""])
+                rows.append([U, ss[i, l], self.df[i], F[i, l], p[0][i, l] if p else ""])
             rows.append(["residual", rss, self.residual_df, "", ""])
-        return Table(
-            f"Analysis of variance, from {self.subspaces[0]!r}", ["step to", "ss", "df", "F", "p"], rows
-        )
+        title = Line("Analysis of variance, from ", self.subspaces[0])
+        return Table(title, ["step to", "ss", "df", "F", "p"], rows, digits={"F": 4, "p": 2})
 
 
 def anova(v: Any, *subspaces: Any) -> Anova:

@@ -14,7 +14,7 @@ from hilbert.algebra.space import Space, Vectors, adapt
 from hilbert.ground.errors import BadInput, Undecided
 from hilbert.ground.scalars import exact
 from hilbert.ground.symbolic import is_zero
-from hilbert.ground.table import Displayed, Table
+from hilbert.ground.table import Displayed, Line, Table
 
 
 class Check(NamedTuple):
@@ -27,7 +27,7 @@ class Check(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Checks(Displayed):
-    title: str
+    title: Line
     checks: tuple[Check, ...]
     tolerance: float  # relative; zero if exact
 
@@ -50,7 +50,7 @@ class Checks(Displayed):
         return Table(self.title, ["law", "statement", ""], rows, [note])
 
 
-def _run(title: str, laws: Iterable[tuple[str, str, Callable[[], bool]]], tolerance: float) -> Checks:
+def _run(title: Line, laws: Iterable[tuple[str, str, Callable[[], bool]]], tolerance: float) -> Checks:
     def verdict(check: Callable[[], bool]) -> bool | None:
         try:
             return bool(check())
@@ -138,7 +138,7 @@ def verify(fit: Any) -> Checks:
             ),
         ]
     is_exact = isinstance(space.gram(v[:1])[0, 0], sp.Basic) and isinstance(space.gram(p[:1])[0, 0], sp.Basic)
-    return _run(f"The laws of projection on {U!r}", laws, 0.0 if is_exact else tolerance)
+    return _run(Line("The laws of projection on ", U), laws, 0.0 if is_exact else tolerance)
 
 
 def check_axioms(space: Any, vectors: Any) -> Checks:
@@ -205,4 +205,4 @@ def check_axioms(space: Any, vectors: Any) -> Checks:
                 each(lambda i, j: _agree(M[i, j], G[i, j], size[i, j], tolerance)),
             )
         )
-    return _run(f"The axioms of an inner product for {H!r}", laws, 0.0 if is_exact else tolerance)
+    return _run(Line("The axioms of an inner product for ", H), laws, 0.0 if is_exact else tolerance)

@@ -79,7 +79,8 @@ class Test(Displayed):
     def _table(self) -> Table:
         symbolic = getattr(self.F, "free_symbols", None)
         rows = [["", F, "" if symbolic else f_tail(F, *self.df)] for F in np.ravel(self.F)]
-        return Table(f"F test on {self.df[0]} and {self.df[1]} degrees of freedom", ["", "F", "p"], rows)
+        title = f"F test on {self.df[0]} and {self.df[1]} degrees of freedom"
+        return Table(title, ["", "F", "p"], rows, digits={"F": 4, "p": 2})
 
 
 class Inference(Displayed):
@@ -288,9 +289,13 @@ class Inference(Displayed):
         ):
             if lost.any():
                 notes.append(f"{why}: {listing(names[j][1] for j in np.flatnonzero(lost))}.")
+        if rows and not self._solution.is_exact:
+            for row, error in zip(rows, self._solution.error.T.flat, strict=True):
+                if abs(row[0]) <= error:  # nothing but rounding
+                    row[0], row[2] = 0.0, row[2] if np.isnan(row[2]) else 0.0
         rows = [[*(name[1:] if single else name), *row] for name, row in zip(names, rows, strict=True)]
         header = ["term", *header] if single else ["response", "term", *header]
-        return Table(self.fit._title(), header, rows, notes + self._space.notes())
+        return Table(self.fit._title(), header, rows, notes + self._space.notes(), digits={"t": 3, "p": 2})
 
 
 def _independent(C: Array, value: Array) -> tuple[Array, Array]:

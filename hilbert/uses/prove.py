@@ -18,7 +18,6 @@ from hilbert.algebra.solution import Solution
 from hilbert.algebra.space import Vectors
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.errors import BadInput, HilbertError, NoClosedForm, TooLarge, Undecided
-from hilbert.ground.printing import text
 from hilbert.ground.scalars import exact
 from hilbert.ground.symbolic import is_free, nonzero_factors
 from hilbert.ground.table import Displayed, Table
@@ -55,22 +54,13 @@ class Verdict(Displayed):
 
     def _table(self) -> Table:
         if self.status == "proved":
-            rows = [["provided" if i == 0 else "and", c] for i, c in enumerate(self.conditions)]
-            return Table("Proved for every such law.", rows=[[name, _brief(c)] for name, c in rows])
-        if self.counterexample is None or self.sides is None:
+            rows = [["and" if i else "provided", c] for i, c in enumerate(self.conditions)]
+            return Table("Proved for every such law.", rows=rows)
+        if self.sides is None:
             return Table("Undecided.", notes=[self.reason])
-        sides = [[name, _brief(side)] for name, side in zip(("left", "right"), self.sides, strict=True)]
-        rows = [*sides, *map(list, self.values.items())]
-        return Table("Refuted by this law.", rows=rows, formula=self.counterexample._repr_latex_().strip("$"))
-
-    def __repr__(self) -> str:
-        title, *rest = super().__repr__().split("\n")
-        return "\n".join([title, *([repr(self.counterexample)] if self.counterexample else []), *rest])
-
-
-def _brief(x: Any) -> Any:
-    x = sp.Tuple(*_entries(x)) if isinstance(x, list | tuple | sp.MatrixBase) else x
-    return x if len(shown := text(x)) <= 160 else f"{shown[:100]} … {shown[-20:]}"
+        sides = (_entries(side) if isinstance(side, sp.MatrixBase) else side for side in self.sides)
+        rows = [list(row) for row in (*zip(("left", "right"), sides, strict=True), *self.values.items())]
+        return Table("Refuted by this law.", rows=rows, formula=self.counterexample)
 
 
 class _Recording(Exact):

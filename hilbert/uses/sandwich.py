@@ -11,7 +11,7 @@ from hilbert.algebra.projection import LinearProjection
 from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput
 from hilbert.ground.lazy import cached_property
-from hilbert.ground.table import Displayed, Table
+from hilbert.ground.table import Displayed, Line, Table
 from hilbert.spaces.l2 import L2
 
 
@@ -86,7 +86,9 @@ class Sandwich(Displayed):
         ]
 
     def _table(self) -> Table:
-        labels = self.fit.labels * len(self.fit.targets)
+        labels = self.fit.labels
+        if len(self.fit.targets) > 1:
+            labels = [Line(v, ": ", label) for v in self.fit.targets for label in labels]
         rows = [[label, self.V[j, j], self.classical[j, j]] for j, label in enumerate(labels)]
-        title = f"Asymptotic variances in {self._space!r}"
+        title = Line("Asymptotic variances in ", self._space)
         return Table(title, ["term", "sandwich", "classical"], rows, self._space.notes())

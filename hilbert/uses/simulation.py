@@ -15,6 +15,7 @@ from hilbert.algebra.space import Vectors
 from hilbert.ground.arrays import Array, frozen, require_room
 from hilbert.ground.blocks import one_blas_thread
 from hilbert.ground.errors import BadInput
+from hilbert.ground.printing import significant
 from hilbert.ground.scalars import count
 from hilbert.ground.table import Displayed, Table
 from hilbert.spaces.l2 import L2
@@ -50,7 +51,8 @@ class Simulation(Displayed):
     def _table(self) -> Table:
         coef, se = (np.ma.masked_invalid(x) for x in (self.coef, self.se))
         columns = [x.filled(np.nan) for x in (coef.mean(axis=0), coef.std(axis=0), se.mean(axis=0))]
-        rows = list(zip(self.fit.labels, self.target, *columns, self.coverage(), strict=True))
+        target = map(significant, self.target, floats(self.fit.error).ravel())
+        rows = list(zip(self.fit.labels, target, *columns, self.coverage(), strict=True))
         counts = {
             "lost rank, and are NaN and left out above": self.singular,
             "have a row of leverage one, so some se is NaN": int(np.isnan(self.se).any(axis=1).sum())
@@ -58,7 +60,8 @@ class Simulation(Displayed):
         }
         notes = [f"{number} samples {what}." for what, number in counts.items() if number]
         title = f"{len(self.coef)} samples of {self.n} rows, with {self.cov} errors"
-        return Table(title, ["term", "target", "mean", "sd", "mean se", "95% coverage"], rows, notes)
+        digits = {"target": 6, "mean": 4, "sd": 3, "mean se": 3, "95% coverage": 3}
+        return Table(title, ["term", *digits], rows, notes, digits=digits)
 
 
 def simulate(

@@ -41,8 +41,8 @@ class Bayes(NamedTuple):
 
     chain: Chain
     values: Sequence[sp.Expr]
-    # For observed counts of successes, a symbol for the failures: then pˢ(1 − p)ᶠ is one monomial.
-    failures: Mapping[sp.Symbol, sp.Symbol]
+    # For an observed binomial, symbols for its successes and failures: then pˢ(1 − p)ᶠ is one monomial.
+    counts: Mapping[sp.Symbol, tuple[sp.Symbol, sp.Symbol]]
 
     def means(self, fs: Sequence[sp.Expr], observations: Case) -> list[sp.Expr]:
         cases = {observations: [T.terms(f) for f in (sp.S.One, *fs)]}
@@ -76,8 +76,9 @@ class Bayes(NamedTuple):
         def leaving(rest: sp.Expr) -> Case:
             return *case[:k], rest, *case[k + 1 :]
 
-        if x in self.failures and isinstance(rule, Binomial):
-            yield changed(leaving(_COUNT), {}, rule.p**value * (1 - rule.p) ** self.failures[x])
+        if x in self.counts and isinstance(rule, Binomial):
+            successes, failures = self.counts[x]
+            yield changed(leaving(_COUNT), {}, rule.p**successes * (1 - rule.p) ** failures)
         elif (points := outcomes(rule)) is not None:
             for at, p in points:
                 point = dict(zip(symbols, at, strict=True))
@@ -129,7 +130,7 @@ class Bayes(NamedTuple):
         return sp.Piecewise(*options[:-1], (options[-1][0], True))
 
     def _is_constant(self, e: sp.Expr) -> bool:
-        return e.free_symbols.isdisjoint({*self.chain.facts.order, _COUNT})
+        return {*self.chain.facts.order, _COUNT}.isdisjoint(e.free_symbols)
 
     def _event(self, case: Case) -> sp.Basic:
         pairs = zip(self.values, case, strict=True)

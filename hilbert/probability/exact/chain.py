@@ -20,6 +20,7 @@ from hilbert.probability.exact.normal import Gaussian
 from hilbert.probability.exact.setting import Setting, outcomes, substituted
 from hilbert.probability.exact.unknown import expected, is_opaque
 from hilbert.probability.families.density import Density
+from hilbert.probability.families.foreign import Scipy
 from hilbert.probability.families.multinormal import MultivariateNormal
 from hilbert.probability.families.unknown import Unknown
 from hilbert.probability.steps import Step
@@ -117,9 +118,9 @@ class Chain:
 
     def _atom(self, atom: Monomial, i: int) -> Terms:
         step = self.steps[i]
-        if all(g.is_Symbol and type(e) is int and e > 0 for g, e in atom):
-            if (found := self._moment(atom, i)) is not None:
-                return found
+        plain = all(g.is_Symbol and type(e) is int and e > 0 for g, e in atom)
+        if plain and (found := self._moment(atom, i)) is not None:
+            return found
         return self._general(T.expression({atom: 1}), step, False)
 
     def _moment(self, atom: Monomial, i: int) -> Terms | None:
@@ -186,7 +187,9 @@ class Chain:
         if not isinstance(rule, Distribution):
             return _defined(f.xreplace({symbols[0]: rule}))
         if any(not g.free_symbols.isdisjoint(symbols) for g in f.atoms(Applied)):
-            raise NoFormula
+            raise NoFormula(", as a Python function has no formula,")
+        if isinstance(rule, Scipy):
+            raise NoFormula(", as a scipy distribution has no formulas,")
         if (points := outcomes(rule)) is not None:
             return T.add(_defined(p * f.xreplace(dict(zip(symbols, at, strict=True)))) for at, p in points)
         if isinstance(rule, Unknown) or is_opaque(f, symbols):
@@ -195,7 +198,9 @@ class Chain:
             raise NoFormula
         g = self.setting.stairs(f)
         try:
-            return _defined(self.setting.limited(lambda: self._by_cases(g, step, stubborn, self.facts)))
+            return _defined(
+                self.setting.limited(lambda: self._by_cases(g, step, stubborn, self.facts), stubborn)
+            )
         except NoFormula:
             self._memo[f, symbols, None] = None
             raise

@@ -72,7 +72,7 @@ class Conditioning:
 
     def mean(self, fs: Sequence[sp.Expr]) -> list[T.Terms]:
         """The conditional means, in the seen coordinates and the symbols of `values`."""
-        coordinates, totals = self.setting.coordinates, []
+        coordinates, totals = self.setting.coordinates, list[T.Terms]()
         parts: dict[Symbols, dict[int, T.Terms]] = {}
         for k, f in enumerate(fs):
             p = self.afterwards.mean(tower(T.terms(f), frozenset(self.given), coordinates))
@@ -168,10 +168,14 @@ class Conditioning:
             if fresh[s] == x and isinstance(rule, Binomial) and rule.p.is_Symbol and not rule.n.has(*random)
         }
         if len(trials) > 2 or any(rule.n != 1 for _, rule in trials.values()):
-            failures = {x: sp.Dummy("f", integer=True, nonnegative=True) for x in trials}
-            counts = {failures[x]: rule.n - s for x, (s, rule) in trials.items()}
+            counts = {x: sp.symbols("s f", cls=sp.Dummy, integer=True, nonnegative=True) for x in trials}
+            back = {
+                c: v
+                for x, (s, rule) in trials.items()
+                for c, v in zip(counts[x], (s, rule.n - s), strict=True)
+            }
             with suppress(NoFormula, NoClosedForm):
-                return [f.xreplace(counts) for f in Bayes(chain, list(observed), failures).means(fs, case)]
+                return [f.xreplace(back) for f in Bayes(chain, list(observed), counts).means(fs, case)]
         return Bayes(chain, list(observed), {}).means(fs, case)
 
     def _facts(self, steps: list[Step], linked: Symbols, observed: dict[sp.Symbol, sp.Expr]) -> Facts:

@@ -16,13 +16,15 @@ from hilbert.ground.symbolic import is_zero, tidy, written
 from hilbert.probability.distribution import Distribution, Univariate
 from hilbert.probability.exact.chain import Chain
 from hilbert.probability.exact.conditioning import Conditioning
+from hilbert.probability.exact.facts import Margin
 from hilbert.probability.exact.kinks import case_by_case, first_kink, indicator
 from hilbert.probability.exact.normal import Gaussian
 from hilbert.probability.exact.setting import Setting, outcomes
-from hilbert.probability.exact.unknown import Expected, tower
+from hilbert.probability.exact.unknown import Expected, canonical, tower
 from hilbert.probability.families.multinormal import MultivariateNormal
 from hilbert.probability.families.unknown import Unknown
 from hilbert.probability.law import Law
+from hilbert.probability.steps import Step
 
 _ROUGH = (
     sp.Piecewise,
@@ -54,7 +56,7 @@ class Expectation:
     def _forget(self) -> None:
         self._setting = Setting(self.law, self.time_limit)
         self._chain = Chain(self.law.steps, self._setting)
-        self._answers: dict[frozenset[Any], sp.Expr] = {}
+        self._answers: dict[tuple[Any, bool], sp.Expr] = {}
         self._conditionings: dict[tuple[sp.Expr, ...], Conditioning] = {}
 
     def _begin(self) -> None:
@@ -79,20 +81,23 @@ class Expectation:
         self._begin()
         return [self._mean(T.terms(f)) for f in fs]
 
-    def gram(self, us: Sequence[sp.Expr], vs: Sequence[sp.Expr]) -> sp.Matrix:
+    def gram(self, us: Sequence[sp.Expr], vs: Sequence[sp.Expr], tidy: bool = True) -> sp.Matrix:
+        """Equations that are about to be solved need not be `tidy`."""
         self._begin()
         left, right = ([T.terms(f) for f in fs] for fs in (us, vs))
         found: dict[tuple[sp.Expr, sp.Expr], sp.Expr] = {}
         for u, p in zip(us, left, strict=True):
             for v, q in zip(vs, right, strict=True):
-                found[u, v] = found[v, u] if (v, u) in found else self._mean(T.multiply(p, q))
+                found[u, v] = found[v, u] if (v, u) in found else self._mean(T.multiply(p, q), tidy)
         return sp.Matrix(len(us), len(vs), [found[u, v] for u in us for v in vs])
 
-    def _mean(self, p: T.Terms) -> sp.Expr:
-        if (key := frozenset(p.items())) not in self._answers:
+    def _mean(self, p: T.Terms, tidy: bool = True) -> sp.Expr:
+        if (key := (frozenset(p.items()), tidy)) not in self._answers:
             if not all(g.is_Symbol for m in p for g, _ in m):
                 p = tower(T.settle(p), frozenset(), self._setting.coordinates)
-            self._answers[key] = self._constant(self._refined(self._chain.mean(p)))
+            p = self._refined(self._chain.mean(p))
+            plain = not tidy and all(g.is_Symbol or isinstance(g, Expected) for m in p for g, _ in m)
+            self._answers[key] = T.expression(p) if plain else self._constant(p)
         return self._answers[key]
 
     def _refined(self, p: T.Terms) -> T.Terms:
@@ -128,32 +133,51 @@ class Expectation:
 
         p = T.lowest(self._binary(self._refined(p)))
         groups = T.group(p, is_random)
-        if any(g.is_Add or (e < 0 and not isinstance(g, sp.exp)) for atom in groups for g, e in atom):
-            return written(p)
         if len(groups) == 1 and all(g.is_Piecewise and not _is_indicator(g) for g in T.generators(groups)):
             return self._constant(p)
-        collected = sp.Add(*(self._constant(c) * written({atom: 1}) for atom, c in groups.items()))
-        if len(p) > 40 or all(len(c) == 1 and T.ONE in c for c in groups.values()):
-            return collected
-        return min(collected, written(p), key=sp.count_ops)
+        polynomial = all(g.is_Symbol or g.is_Piecewise for g in T.generators(groups))
+        if any(g.is_Add or (e < 0 and not isinstance(g, sp.exp)) for atom in groups for g, e in atom):
+            forms = [written(p)]
+        else:
+            forms = [sp.Add(*(self._constant(c) * written({atom: 1}) for atom, c in groups.items()))]
+            if len(p) <= 40 and not (
+                polynomial and all(g.is_number for c in groups.values() for g in T.generators(c))
+            ):
+                forms.append(written(p))
+        if len(p) <= 60 and any(g.is_Add for g in T.generators(groups)):
+            fractions: dict[T.Monomial, T.Terms] = {}
+            for m, c in canonical(p).items():
+                fractions.setdefault(frozenset((g, e) for g, e in m if e < 0), {})[m] = c
+            forms.append(sp.Add(*map(written, fractions.values())))
+        for x in sp.ordered(() if polynomial or len(p) > 60 else T.generators(groups)):
+            if x.is_Symbol and len(self._setting.few_values(x)) == 2:
+                parts = T.group(p, x.__eq__).items()
+                forms.append(sp.Add(*(T.expression({atom: 1}) * self._tidy(c, also) for atom, c in parts)))
+                break
+        return min(forms, key=sp.count_ops) if len(forms) > 1 else forms[0]
 
     def _binary(self, p: T.Terms) -> T.Terms:
-        """p with no powers of a coordinate that takes two values: A² is A."""
-        for x in {g for m in p for g, e in m if g.is_Symbol and type(e) is int and e > 1}:
+        """p with each coordinate that takes two values at most once in a term: A·m(A) is A·m(1)."""
+        for x in {g for m in p for g, _ in m if g.is_Symbol}:
             if len(values := self._setting.few_values(x)) == 2:
                 total: T.Terms = {}
-                for atom, c in T.group(p, x.__eq__).items():
+                for atom, c in T.group(
+                    p, {g for g in T.generators(p) if x in g.free_symbols}.__contains__
+                ).items():
                     f = T.expression({atom: 1})
-                    line = sp.Add(*(f.xreplace({x: v}) * where for v, where in values.items()))
-                    T.accumulate(total, T.multiply(c, T.terms(f if line.has(sp.zoo, sp.nan) else line)))
-                p = total
+                    if f != x and x in dict(atom):
+                        line = sp.Add(*(f.xreplace({x: v}) * where for v, where in values.items()))
+                        f = f if line.has(sp.zoo, sp.nan) else line
+                    T.accumulate(total, T.multiply(c, T.terms(f)))
+                p = T.settle(total)
         return p
 
-    def guarantees(self, claim: sp.Basic) -> bool:
-        """Whether a condition on the parameters plainly follows from the law."""
+    def guarantees(self, claim: sp.Basic, given: Iterable[sp.Basic] = ()) -> bool:
+        """Whether a condition on the parameters plainly follows from the law and from others."""
         if claim.has(Expected) or sum(1 for _ in sp.preorder_traversal(claim)) > 60:
             return False
-        return self._setting.facts.refine(claim) is sp.true
+        others = (margin for other in given if other != claim for margin in Margin.of(other))
+        return self._setting.facts.assuming(*others).refine(claim) is sp.true
 
     def is_zero(self, f: sp.Expr) -> bool:
         """Whether f is zero almost surely, for all values of the parameters."""
@@ -167,8 +191,8 @@ class Expectation:
 
     def _vanishes(self, f: sp.Expr, end: int) -> bool:
         """Coordinates that take given values are substituted. A smooth function of the rest must be 0."""
-        p = T.clear([self._refined(T.terms(f))])[0][0] and self._refined(T.terms(f))
-        if not p:
+        p = self._refined(T.terms(f))
+        if not T.clear([p])[0][0]:
             return True
         f = T.expression(self._binary(p))
         for i in reversed(range(end)):
@@ -182,14 +206,16 @@ class Expectation:
                 Gaussian.of(step, f.free_symbols).steps() if isinstance(rule, MultivariateNormal) else [step]
             )
             if isinstance(rule, Unknown) and rule.mean and rule.var:
-                steps = [((x,), m) for x, m, v in zip(symbols, rule.mean, rule.var, strict=True) if v == 0]
+                steps = [
+                    Step((x,), m) for x, m, v in zip(symbols, rule.mean, rule.var, strict=True) if v == 0
+                ]
             for (x, *_), formula in reversed(steps):
                 f = f if isinstance(formula, Distribution) else f.xreplace({x: formula})
-        with suppress(Undecided):
-            if is_zero(f):
-                return True
         if self._is_smooth(f):
             return is_zero(f)
+        with suppress(Undecided):
+            if first_kink(f) is None and is_zero(f):
+                return True
         bare = T.expression(T.cancel(T.terms(f))[0]) if first_kink(f) is None else f
         try:
             return is_zero(self._mean(T.multiply(*[T.terms(bare)] * 2)))

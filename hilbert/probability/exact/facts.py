@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from itertools import product
 from math import comb
 from typing import NamedTuple
@@ -12,6 +11,7 @@ from typing import NamedTuple
 import sympy as sp
 
 from hilbert.ground import terms as T
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.symbolic import is_zero, tidy
 
 
@@ -121,8 +121,12 @@ class Facts:
         if value.has(sp.oo, -sp.oo):
             return value.as_coeff_Add()[0] is sp.oo
         if (key := Margin(value, strict)) not in self._proved:
-            self._proved[key] = False
-            self._proved[key] = self._prove(value, strict)
+            self._proved[key] = False  # against circular proofs
+            try:
+                proved = self._prove(value, strict)
+            finally:
+                self._proved.pop(key, None)
+            self._proved[key] = proved
         return self._proved[key]
 
     def decide(self, margin: Margin) -> bool | None:

@@ -1,11 +1,10 @@
-"""A table of integrals and sums: the shapes that a density times a random variable usually has."""
+"""A table of integrals: the shapes that a density times a random variable usually has."""
 
 from collections.abc import Callable
 from math import comb, perm, prod
 from typing import NamedTuple
 
 import sympy as sp
-from sympy.functions.combinatorial.numbers import stirling
 
 from hilbert.ground import terms as T
 from hilbert.ground.symbolic import is_zero, tidy
@@ -125,8 +124,8 @@ def _gaussian(j: int, q: list[sp.Expr], tails: dict[sp.Expr, sp.Expr], on: Inter
     if moment != 0:
         lines = [coefficients(g.args[0], x) or [] for g, k in tails.items() for _ in range(k)]
         lines = [[tidy(a + b * mean), tidy(b * sd)] for a, b in lines]
-        ends = (end if end.is_infinite else tidy((end - mean) / sd) for end in (on.low, on.high))
-        total += moment * sd * sp.sqrt(2 * sp.pi) * _normal_mean(lines, *ends, on.facts)
+        low, high = (end if end.is_infinite else tidy((end - mean) / sd) for end in (on.low, on.high))
+        total += moment * sd * sp.sqrt(2 * sp.pi) * _normal_mean(lines, low, high, on.facts)
     return sp.exp(tidy(q[0] + mean**2 / (2 * variance))) * total
 
 
@@ -190,9 +189,8 @@ def _powers(j: int, shape: Shape, on: Interval) -> sp.Expr:
             value = _gamma(s + i, int(logs), exponent, Interval(y, low, high, on.facts, on.require))
         elif exponent == 0 and low == 0:
             other = tidy(second[0].xreplace({x: root + side * y}))
-            value = _beta(
-                s + i, int(logs), other, *distances[second[0]], on._replace(x=y, low=low, high=high)
-            )
+            r, others = distances[second[0]]
+            value = _beta(s + i, int(logs), other, r, others, on._replace(x=y, low=low, high=high))
         else:
             raise NoFormula
         total += comb(j, i) * root ** (j - i) * side**i * value
@@ -243,7 +241,10 @@ def _gamma(s: sp.Expr, logs: int, exponent: sp.Expr, on: Interval) -> sp.Expr:
     if far in (0, sp.oo):
         on.need(a)
     elif not on.facts.holds(a, True):
-        raise NoFormula
+        if logs or not on.facts.holds(tidy((s + 1) / p), True) or direction < 0:
+            raise NoFormula
+        series = sp.hyper([(s + 1) / p], [(s + 1) / p + 1], -a * y**p)
+        return sp.exp(b) * on.across(y ** (s + 1) * series / (s + 1))
     shape = tidy((s + 1) / p)
     if near in (0, sp.oo):
         on.need(shape)
@@ -273,56 +274,3 @@ def _beta(s: sp.Expr, logs: int, other: sp.Expr, r: sp.Expr, others: sp.Expr, on
     value = value.diff(a, logs).diff(b, others)
     complete = {g: _complete(g.args[0].xreplace(at), on.facts) for g in value.atoms(sp.gamma)}
     return value.xreplace(complete).xreplace(at)
-
-
-def monomial_sum(m: T.Monomial, on: Interval) -> sp.Expr:
-    """Σ xʲrˣ over low ≤ x < high, alone, over i!, or over i!(n − i)!, where i counts from low."""
-    shape, x, n = Shape.of(m, on.x), on.x, on.high - on.low - 1
-    j, q = shape.degree(x), coefficients(shape.exponent, x)
-    if shape.powers.get(i := x - on.low + 1) == -1 == shape.powers.get(sp.factorial(i - 1)):
-        # 1/(i·(i − 1)!) is 1/i!, which lacks its first term.
-        f = T.expression({m: 1}) * i * sp.factorial(i - 1) / sp.factorial(y := sp.Dummy("y", integer=True))
-        f = f.xreplace({x: y + on.low - 1})
-        shifted = on._replace(x=y, low=sp.S.Zero, high=on.high - on.low + 1)
-        total = sp.Add(*(T.rational(c) * monomial_sum(n, shifted) for n, c in T.terms(f).items()))
-        return total - f.xreplace({y: sp.S.Zero})
-    if (
-        not q
-        or len(q) > 2
-        or not all(isinstance(g, sp.factorial) and k == -1 for g, k in shape.powers.items())
-    ):
-        raise NoFormula
-    r, t = tidy(sp.exp(q[1])) if len(q) == 2 else sp.S.One, sp.Dummy("t")
-    counted = {sp.expand(g.args[0]) for g in shape.powers}
-    if on.high is sp.oo and not counted:
-        on.need(1 - r)
-        generating = 1 / (1 - t)
-    elif on.high is sp.oo and counted == {x - on.low}:
-        generating = sp.exp(t)
-    elif counted == {x - on.low, sp.expand(on.high - 1 - x)}:
-        generating = (1 + t) ** n / sp.factorial(n)
-    elif len(counted) == 4 and r == 1 and {x - on.low, sp.expand(on.high - 1 - x)} < counted:
-        return shape.constant * sp.exp(q[0]) * _vandermonde(j, counted, x)
-    elif not counted and r == 1:
-        primitive = sp.bernoulli(j + 1, x) / (j + 1)
-        return shape.constant * sp.exp(q[0]) * on.across(primitive)
-    else:
-        raise NoFormula
-    total = sp.S.Zero
-    for i in range(j + 1):
-        weight = sum(comb(j, k) * on.low ** (j - k) * stirling(k, i) for k in range(i, j + 1))
-        total += weight * t**i * generating.diff(t, i)
-    return shape.constant * sp.exp(q[0]) * r**on.low * total.xreplace({t: r})
-
-
-def _vandermonde(j: int, counted: set[sp.Expr], x: sp.Symbol) -> sp.Expr:
-    """Σ xʲ/((x − a)!(x − a′)!(b − x)!(b′ − x)!), from the hypergeometric law's factorial moments."""
-    starts, ends = ([g - side * x for g in sp.ordered(counted) if g.coeff(x) == side] for side in (1, -1))
-    if len(starts) != 2 or len(ends) != 2:
-        raise NoFormula
-    n, a = sum(starts) + sum(ends), -starts[0]
-    total = sp.S.Zero
-    for i in range(j + 1):
-        weight = sum(comb(j, k) * a ** (j - k) * stirling(k, i) for k in range(i, j + 1))
-        total += weight * prod((ends[0] - a - r) * (ends[1] - a - r) / (n - r) for r in range(i))
-    return total * sp.factorial(n) / prod(sp.factorial(b + s) for b in ends for s in starts)

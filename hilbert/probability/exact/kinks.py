@@ -1,6 +1,7 @@
 """Cases: taking apart Abs, Max, indicators and their like, and solving their conditions for one symbol."""
 
 from collections.abc import Callable, Collection, Iterator
+from itertools import pairwise
 
 import sympy as sp
 from sympy.core.relational import Relational
@@ -152,7 +153,7 @@ def _between_roots(s: sp.Expr, x: sp.Symbol, low: sp.Expr, high: sp.Expr) -> sp.
     else:
         raise NoFormula
     ends = [low, *roots, high]
-    signs = [bool(s.subs(x, (a + b) / 2) > 0) for a, b in zip(ends, ends[1:], strict=False)]
+    signs = [bool(s.subs(x, (a + b) / 2) > 0) for a, b in pairwise(ends)]
     return sp.Xor(signs[0], *(x > r for i, r in enumerate(roots) if signs[i] != signs[i + 1]))
 
 

@@ -14,7 +14,7 @@ from hilbert.ground import terms as T
 from hilbert.ground.symbolic import tidy
 from hilbert.probability.distribution import Univariate
 from hilbert.probability.exact.facts import Facts, Margin, coefficients
-from hilbert.probability.exact.kernels import Interval, Shape, monomial_integral, monomial_sum
+from hilbert.probability.exact.kernels import Interval, Shape, monomial_integral
 from hilbert.probability.exact.kinks import (
     Diverges,
     NoFormula,
@@ -23,6 +23,8 @@ from hilbert.probability.exact.kinks import (
     first_kink,
     where_positive,
 )
+from hilbert.probability.exact.rewriting import by_factorials, gathered, is_tame, real_part
+from hilbert.probability.exact.series import monomial_sum
 from hilbert.probability.families.density import LineDensity
 from hilbert.probability.families.halfline import LogNormal
 from hilbert.probability.families.line import Normal
@@ -101,7 +103,7 @@ class Line:
     def _by_cases(
         self, condition: sp.Basic, yes: sp.Expr, no: sp.Expr, low: sp.Expr, high: sp.Expr, facts: Facts
     ) -> sp.Expr:
-        """The mean of `yes` where the condition holds and `no` elsewhere. What is free of x is asked first."""
+        """The mean of `yes` where the condition holds and `no` elsewhere. Tests free of x come first."""
         if condition in (sp.true, sp.false):
             return self.over(yes if condition else no, low, high, facts)
         tests = sorted(condition.atoms(sp.core.relational.Relational), key=sp.count_ops)
@@ -124,6 +126,8 @@ class Line:
         if not cuts:
             return self.over(fs[0], low, high, facts)
         cut = cuts[0]
+        if self.discrete and (cut - low).is_Integer and cut - low > MAX_SUM and not facts.holds(cut - high):
+            raise NoFormula(f" with at most {MAX_SUM} terms")
 
         def inside(facts: Facts) -> sp.Expr:
             return self.over(fs[0], low, cut, facts) + self._cut(fs[1:], cuts[1:], cut, high, facts)
@@ -188,7 +192,7 @@ class Line:
 
     def _terms(self, f: sp.Expr, on: Interval) -> sp.Expr:
         total, left, infinite = [], {}, []
-        for m, c in _gathered(T.terms(f), self.x).items():
+        for m, c in gathered(T.terms(f), self.x).items():
             try:
                 total.append(T.rational(c) * self._term(m, on))
             except NoFormula as error:
@@ -218,7 +222,7 @@ class Line:
             low = -sp.oo if on.low == 0 else sp.log(on.low)
             normal = Line(z, Normal(*family.parameters), False, self.require, None)
             return normal.over(f.xreplace({x: sp.exp(z)}), low, sp.log(on.high), on.facts)
-        weighted = (f * self._density()).replace(sp.binomial, _by_factorials)
+        weighted = (f * self._density()).replace(sp.binomial, by_factorials)
         return replace(self, family=None, last_resort=None).over(weighted, on.low, on.high, on.facts)
 
     def _by_family(self, family: Univariate, shape: Shape, on: Interval) -> sp.Expr:
@@ -277,68 +281,6 @@ class Line:
         ):
             # By symmetry only the even part counts, as in E[expit(Z)] = 1/2. The mean must exist for that.
             even = T.lowest(T.terms((f + f.xreplace(mirror)) / 2))
-            if _is_tame(f, x) and all(g == x or not g.has(x) for g in T.generators(even)):
+            if is_tame(f, x) and all(g == x or not g.has(x) for g in T.generators(even)):
                 return replace(self, last_resort=None)._terms(T.expression(even), on)
         return self.last_resort(f * density, on, self.discrete)
-
-
-def _gathered(p: T.Terms, x: sp.Symbol) -> T.Terms:
-    """p with (1 − x)ⁿ⁻ᵏ in one piece again, where multiplying out has split it into divergent terms."""
-    bases = [T.terms(g.base) for g in T.generators(p) if g.is_Pow and g.base.is_Add and g.base.has(x)]
-    if not bases or len(p) < 2:
-        return p
-    c, m, parts = T.factored(p)
-    total = {m: c}
-    for part, k in parts:
-        matched = part in bases or T.accumulate({}, part, c=-1) in bases
-        total = T.multiply(total, {frozenset({(T.expression(part), k)}): 1} if matched else T.power(part, k))
-    return total
-
-
-def _is_tame(f: sp.Expr, x: sp.Symbol) -> bool:
-    """Whether f is x's powers times bounded functions, of which a mean exists if the moments do."""
-    real = {y: sp.Dummy(real=True) for y in f.free_symbols}
-    for m in T.terms(f):
-        for g, e in m:
-            bounded = isinstance(g, sp.exp | sp.tanh | sp.atan | sp.erfc | sp.sin | sp.cos) or g == x
-            if g.has(x) and not (
-                (bounded and (e > 0 or isinstance(g, sp.exp))) or g.xreplace(real).is_positive
-            ):
-                return False
-    return True
-
-
-def _by_factorials(n: sp.Expr, k: sp.Expr) -> sp.Expr:
-    return sp.factorial(n) / (sp.factorial(k) * sp.factorial(n - k))
-
-
-def real_part(f: sp.Expr, facts: Facts) -> sp.Expr:
-    """f, which is real, without the imaginary unit."""
-
-    def parts(z: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-        real, imaginary = T.group(T.terms(z), lambda g: g == -1).get(T.ONE, {}), T.terms(z)
-        imaginary = T.accumulate(dict(imaginary), real, c=-1)
-        return T.expression(real), T.expression(T.terms(-sp.I * T.expression(imaginary)))
-
-    def polar(g: sp.Expr) -> sp.Expr:
-        """g as a polynomial in the imaginary unit."""
-        if not g.has(sp.I) or g is sp.I:
-            return g
-        if g.is_Add or g.is_Mul:
-            return g.func(*map(polar, g.args))
-        base, exponent = g.as_base_exp()
-        if base is sp.E:
-            a, b = parts(polar(exponent))
-            return sp.exp(a) * (sp.cos(b) + sp.I * sp.sin(b))
-        if exponent == 1 or exponent.has(sp.I):
-            raise NoFormula
-        a, b = parts(polar(base))
-        size = tidy(a**2 + b**2)
-        if exponent.is_Integer:
-            return (a + sp.I * b) ** exponent if exponent > 0 else ((a - sp.I * b) / size) ** -exponent
-        if not facts.holds(a, True):
-            raise NoFormula
-        angle = exponent * sp.atan(tidy(b / a))
-        return size ** (exponent / 2) * (sp.cos(angle) + sp.I * sp.sin(angle))
-
-    return parts(polar(f))[0]

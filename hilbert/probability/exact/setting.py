@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
 
 import sympy as sp
 
+from hilbert.ground.errors import NoClosedForm
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.timelimit import OutOfTime, within
 from hilbert.probability.distribution import Distribution, Univariate
 from hilbert.probability.exact.facts import Facts, Margin
@@ -147,12 +148,14 @@ class Setting:
         for margin in Margin.of(claim):
             self.require(margin, facts)
 
-    def limited(self, work: Callable[[], sp.Expr]) -> sp.Expr:
-        seconds = FORMULA_SECONDS + self.time_limit
+    def limited(self, work: Callable[[], sp.Expr], stubborn: bool) -> sp.Expr:
+        seconds = FORMULA_SECONDS + (self.time_limit if stubborn else 0)
         try:
             return within(seconds, work)
         except OutOfTime:
-            raise NoFormula(f" in {seconds:g} s") from None
+            raise NoClosedForm(
+                f"An integrand has too many cases to finish in {seconds:g} s. Use Quadrature(P)."
+            ) from None
 
     def last_resort(self, f: sp.Expr, on: Interval, discrete: bool) -> sp.Expr:
         if not self.time_limit:

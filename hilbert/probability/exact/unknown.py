@@ -141,13 +141,13 @@ def expected(p: Terms, given: Level, coordinates: Collection[sp.Symbol]) -> Term
         return not _is_known(g, given, coordinates)
 
     total: Terms = {}
-    for m, known in T.group(_canonical(p), is_hidden).items():
+    for m, known in T.group(canonical(p), is_hidden).items():
         finer = [t for g, _ in m for t in _levels(g) if given < t]
         if not finer:
             T.accumulate(total, T.multiply(known, node(m)))
             continue
         level = min(finer, key=lambda t: (len(t), sorted(map(str, t))))
-        for n, outer in T.group(_canonical(expected({m: 1}, level, coordinates)), is_hidden).items():
+        for n, outer in T.group(canonical(expected({m: 1}, level, coordinates)), is_hidden).items():
             inner = _unfolded(n, level)
             mean = (
                 node(n)
@@ -160,12 +160,12 @@ def expected(p: Terms, given: Level, coordinates: Collection[sp.Symbol]) -> Term
     return T.settle(total)
 
 
-def _canonical(p: Terms) -> Terms:
+def canonical(p: Terms) -> Terms:
     """p in partial fractions and without powers of indicators, so that its monomials are independent."""
     total: Terms = {}
     for m, c in p.items():
         simpler = next(filter(None, (_relation(m, g, e) for g, e in m if g.is_Add or g.is_Piecewise)), None)
-        T.accumulate(total, _canonical(T.accumulate({}, simpler, m)) if simpler else {m: 1}, c=c)
+        T.accumulate(total, canonical(T.accumulate({}, simpler, m)) if simpler else {m: 1}, c=c)
     return total
 
 
@@ -176,8 +176,8 @@ def _relation(m: Monomial, g: sp.Expr, e: Any) -> Terms | None:
             return None
         if e > 1:
             return {frozenset({(g, 1 - e)}): 1}
-        if isinstance(test := g.args[0].cond, sp.Le | sp.Lt | sp.Ne):
-            return T.terms((1 - sp.Piecewise((1, ~test), (0, True))) / g)
+        if isinstance(test := g.args[0].cond, sp.Le | sp.Ge | sp.Ne):
+            return T.accumulate({}, T.terms(1 - sp.Piecewise((1, ~test), (0, True))), frozenset({(g, -1)}))
         return None
     denominator = T.terms(g)
     if e > -1 or len(inside := T.generators(denominator)) != 1 or ONE not in denominator:

@@ -9,7 +9,8 @@ import numpy as np
 
 from hilbert.ground.arrays import EPS, Array
 from hilbert.ground.errors import BadInput, NotConverged
-from hilbert.probability.quadrature.panels import Interval, Nodes, Points
+from hilbert.probability.quadrature.nodes import Points
+from hilbert.probability.quadrature.panels import Interval, Nodes
 from hilbert.probability.quadrature.rule import MOST_NODES, Rule, names
 
 Integrands = Callable[[Array, Any], Array]  # from the monomials' values and the weights, a row for each
@@ -118,10 +119,14 @@ class Integration:
         """Sums, sizes and errors (3 × integrands × owners) over level k and those inside it."""
         level, count = self.rule.levels[k], len(owners.mass)
         totals, leaves = np.zeros((3, self._rows, count)), []
-        step = max(
-            (_BLOCK // self._rows if level is self.rule.levels[-1] else _OUTER_BLOCK) // level.width, 1
-        )
-        todo = level.start(owners.points, count)
+        step, todo = self._step(k, level.width), level.start(owners.points, count)
+        if self.rule.scouts and isinstance(level, Interval) and todo.size:
+            # In several dimensions most panels lie where nothing is left to find.
+            sizes, owner = self._scout(k, todo, owners), todo[0].astype(int)
+            self._raise_scale(owners.take(owner), sizes / 4)
+            allowed = self._target * self._scale[:, owners.root[owner]] * owners.share[owner]
+            empty = (sizes <= 1e-4 * allowed).all(axis=0)
+            totals[2], todo = _sum_by(owner[empty], sizes[:, empty], count), todo[:, ~empty]
         while todo.size:
             if todo.shape[1] > step:  # the heavy ones first, since they set the scale
                 todo = todo[:, np.argsort(-abs(owners.mass[todo[0].astype(int)]), kind="stable")]
@@ -138,6 +143,27 @@ class Integration:
             if todo.size and isinstance(level, Interval):
                 todo = level.split(todo)
         return totals, leaves
+
+    def _step(self, k: int, width: int) -> int:
+        """How many panels to take at once."""
+        return max((_BLOCK // self._rows if k == len(self.rule.levels) - 1 else _OUTER_BLOCK) // width, 1)
+
+    def _scout(self, k: int, todo: Array, owners: Owners) -> Array:
+        """Roughly the size of each panel."""
+        found, step = [np.zeros((self._rows, 0))], self._step(k, self.rule.scouts[k].width)
+        for start in range(0, todo.shape[1], step):
+            panels = todo[:, start : start + step]
+            own = owners.take(panels[0].astype(int))
+            nodes, _ = self.rule.nodes(k, panels, own.points, own.mass, scout=True)
+            if k == len(self.rule.levels) - 1:
+                found.append(abs(self._terms(nodes, own)) @ nodes.counted)
+                continue
+            row, column = np.nonzero(nodes.weights)
+            children = _children(nodes, own, row, column)
+            inner = self.rule.scouts[k + 1].start(children.points, len(row))
+            sizes = self._scout(k + 1, inner, children)
+            found.append(_sum_by(row[inner[0].astype(int)], sizes, panels.shape[1]))
+        return np.hstack(found)
 
     def _panels(self, k: int, panels: Array, owners: Owners) -> tuple[Array, Array, list[Leaves]]:
         """Each panel's results, whether it is accepted, and the leaves in those that are."""
@@ -181,7 +207,7 @@ class Integration:
 
     def _terms(self, nodes: Nodes, owners: Owners) -> Array:
         self.node_count += nodes.weights.size
-        if self.node_count > 1.5 * MOST_NODES:
+        if self.node_count > 1.2 * MOST_NODES:
             raise NotConverged(
                 f"the integral over {names(self.rule.group.axes)} was not finished within the limit of "
                 f"{MOST_NODES:,} nodes. Ask for a larger tol, or use MonteCarlo."

@@ -27,11 +27,10 @@ from hilbert.distributions import (
 )
 from hilbert.ground.arrays import Array
 from hilbert.probability.distribution import Distribution, Univariate
-from hilbert.probability.evaluation import compute
 from hilbert.probability.families.finite import Rows
 from hilbert.probability.families.foreign import Scipy
 from hilbert.probability.law import Law
-from hilbert.probability.quadrature.nodes import Column, Quantile, RootBeta, RootDensity, Smooth, choice
+from hilbert.probability.quadrature.nodes import Column, Quantile, RootBeta, RootDensity, Smooth, at, choice
 from hilbert.probability.quadrature.rewriting import Stabiliser, substitute
 from hilbert.probability.variables import Applied
 
@@ -93,7 +92,7 @@ def probe(axes: Iterable[Axis], given: dict[Any, Array], reach: float = 1) -> di
         if axis.values is not None:
             points[axis.symbol] = axis.values[(u * len(axis.values)).astype(int)]
             continue
-        low, high, centre, spread = (compute(e, {}, dict(points)) for e in axis.expressions[:4])
+        low, high, centre, spread = (at(e, dict(points)) for e in axis.expressions[:4])
         if axis.marks:
             spread = spread * np.where(abs(u - 0.5) > 0.48, reach, 1)
             low, high = (np.clip(centre + spread * axis.marks[i], low, high) for i in (0, -1))
@@ -145,7 +144,7 @@ class Standardised:
         if isinstance(rule, LogNormal):
             return sp.exp(self._univariate(sp.Dummy(x.name), Normal(*rule.parameters)))
         if isinstance(rule, Uniform) and not rule.free_symbols:
-            low, high = (float(compute(end, {})) for end in rule.parameters)
+            low, high = (float(at(end, {})) for end in rule.parameters)
             if abs(low) <= _FAR * (high - low):  # its rule is the same at any scale, so nothing is rewritten
                 height, centre, spread = map(sp.Float, (1 / (high - low), (low + high) / 2, (high - low) / 4))
                 return self._add(Axis(x, (height,), *rule.support, centre, spread, family=rule))

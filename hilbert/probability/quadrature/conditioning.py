@@ -21,9 +21,8 @@ from hilbert.probability.quadrature.adaptive import NEGLIGIBLE, Integration, mea
 from hilbert.probability.quadrature.axes import Standardised, place
 from hilbert.probability.quadrature.integrals import group_means, naming
 from hilbert.probability.quadrature.kinks import Kinks
-from hilbert.probability.quadrature.nodes import Computed, Smooth
+from hilbert.probability.quadrature.nodes import Computed, Points, Smooth, at
 from hilbert.probability.quadrature.normals import turned
-from hilbert.probability.quadrature.panels import Points, at
 from hilbert.probability.quadrature.pieces import Expander, groups
 from hilbert.probability.quadrature.pinning import Pinned
 from hilbert.probability.quadrature.precise import evaluates_well

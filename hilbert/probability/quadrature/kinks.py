@@ -18,10 +18,9 @@ import numpy as np
 import sympy as sp
 
 from hilbert.ground.arrays import Array
-from hilbert.probability.evaluation import compute
 from hilbert.probability.quadrature.axes import NORMAL, Axis, probe
 from hilbert.probability.quadrature.formulas import Coefficients, coefficients, is_real, peel
-from hilbert.probability.quadrature.nodes import Smooth, Snapped
+from hilbert.probability.quadrature.nodes import Smooth, Snapped, at
 from hilbert.probability.variables import Applied
 
 _ENTIRE = (
@@ -141,7 +140,7 @@ class Kinks:
             self._add(g - level)
 
     def _range(self, g: sp.Expr) -> Array:
-        values = np.ravel(compute(g, {}, dict(self.probe)))
+        values = np.ravel(at(g, dict(self.probe)))
         values = np.sort(values[np.isfinite(values)])
         return values[[0, len(values) // 2, -1]] if len(values) else np.zeros(3)
 

@@ -8,7 +8,15 @@ import sympy as sp
 
 from hilbert.ground.arrays import EPS, Array
 from hilbert.probability.distribution import Univariate
+from hilbert.probability.evaluation import compute
 from hilbert.probability.variables import Applied
+
+Points = dict[Any, Array]  # values by symbol or by expression
+
+
+def at(f: sp.Expr, points: Points) -> Any:
+    """f at the points, which gain the values of its parts."""
+    return compute(f, {x.name: values for x, values in points.items() if x.is_Symbol}, points)
 
 
 class Smooth(Applied):

@@ -7,6 +7,7 @@ they are, which is what a singularity at the cut needs.
 
 from __future__ import annotations
 
+import copy
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -15,12 +16,11 @@ import sympy as sp
 from numpy.polynomial import legendre
 
 from hilbert.ground.arrays import EPS, Array
-from hilbert.probability.evaluation import compute
 from hilbert.probability.quadrature.axes import Axis
 from hilbert.probability.quadrature.kinks import Cuts
+from hilbert.probability.quadrature.nodes import Points, at
 from hilbert.probability.quadrature.roots import polynomial_roots, searched_roots
 
-Points = dict[Any, Array]  # values by symbol or expression; it serves as the memo of `compute`
 _NUDGE = 2.0**-40
 
 
@@ -33,10 +33,6 @@ class Nodes(NamedTuple):
     nulls: Array | None = (
         None  # (panels ×) nodes × rules that vanish on polynomials; the first two matter most
     )
-
-
-def at(f: sp.Expr, points: Points) -> Any:
-    return compute(f, {}, points)
 
 
 @cache
@@ -71,9 +67,15 @@ class Interval:
         marks = np.array(axis.marks, dtype=float)
         steps = np.linspace(0, len(marks) - 1, parts * (len(marks) - 1) + 1) if axis.marks else marks
         self._marks = np.interp(steps, np.arange(len(marks)), marks) if axis.marks else marks
-        self.pieces = (
-            len(self._marks) + len(cuts.polynomials) + 1 if axis.marks else parts + len(cuts.polynomials)
-        )
+        moving = sum(len(g.free_symbols) > 1 for g in cuts.polynomials)
+        self.pieces = min(max(len(marks) - 1, 1), 2) * parts + min(moving, 2)  # that hold mass, at the least
+
+    def scout(self) -> Interval:
+        """The same panels with a rule that gives only the order of magnitude."""
+        scout = copy.copy(self)
+        if not self.axis.discrete:
+            scout.order, scout.width, scout.watched = 6, 6, False
+        return scout
 
     def _edges(self, points: Points, count: int) -> tuple[Array, Array, Array]:
         """For each outer point, a sorted row of cuts from the low end to the high; its centre and spread."""
@@ -139,6 +141,9 @@ class Interval:
             span = np.log(far[graded] / near[graded])
             offset[graded] = near[graded] * np.exp(span * t)
             weights[graded] = offset[graded] * span * w
+        if (root := ((near == 0) & (far <= unit / 4))[:, 0]).any():
+            # Still unresolved at a cut. The commonest cause is a square root, which this removes.
+            offset[root], weights[root] = far[root] * t**2, far[root] * (2 * t * w)
         if self.watched and (singular := (far < 1e-10 * unit) & (near == 0)).any():
             nulls = np.where(singular[..., None] & (np.arange(6) == 4), 0, nulls)
         offset *= sign

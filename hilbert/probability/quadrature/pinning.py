@@ -15,8 +15,7 @@ import sympy as sp
 from hilbert.ground.arrays import Array
 from hilbert.probability.quadrature.axes import Axis, probe
 from hilbert.probability.quadrature.formulas import INVERSES, coefficients
-from hilbert.probability.quadrature.nodes import Choice, Smooth, snapped
-from hilbert.probability.quadrature.panels import Points, at
+from hilbert.probability.quadrature.nodes import Choice, Points, Smooth, at, snapped
 
 
 @dataclass

@@ -14,8 +14,7 @@ import sympy as sp
 from hilbert.ground.arrays import Array
 from hilbert.probability.law import Law
 from hilbert.probability.quadrature.axes import Standardised, probe
-from hilbert.probability.quadrature.nodes import Column
-from hilbert.probability.quadrature.panels import Points, at
+from hilbert.probability.quadrature.nodes import Column, Points, at
 from hilbert.probability.variables import Applied
 
 _DIGITS = 60

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import sympy as sp
+from sympy.functions.elementary.piecewise import ExprCondPair
 
 from hilbert.ground.arrays import Array
 from hilbert.probability.quadrature.nodes import Smooth, snapped
@@ -17,6 +18,8 @@ def rebuilt(f: sp.Basic, args: tuple[sp.Basic, ...]) -> sp.Basic:
     """f with new arguments. sympy takes milliseconds to find that a Max or a sine does not simplify."""
     if args == f.args:
         return f
+    if isinstance(f, ExprCondPair):  # whose constructor would multiply out the cases inside the condition
+        return sp.Basic.__new__(ExprCondPair, *args)
     lazy = isinstance(f, _LAZY) and any(g.free_symbols for g in args)
     return f.func(*args, evaluate=False) if lazy else f.func(*args)
 
@@ -50,8 +53,13 @@ class Stabiliser:
                 return f.func(sp.Rational((shift - 2 * sp.pi * sp.floor(shift / 2 / sp.pi)).evalf(20)) + rest)
         elif isinstance(f, _STEPS) and self._may_tie(f.args[0]):
             return f.func(snapped(f.args[0]), *f.args[1:], evaluate=False)
-        elif f.is_Relational and self.discrete and self._may_tie(f.lhs - f.rhs):
-            return f.func(snapped(f.lhs - f.rhs), 0, evaluate=False)
+        elif f.is_Relational and (self.discrete or self.shifted):
+            g = self._multiplied_out(f.lhs - f.rhs)
+            return f.func(snapped(g) if self._may_tie(g) else g, 0, evaluate=False)
+        elif isinstance(f, sp.Max | sp.Min) and f.free_symbols & self.shifted:
+            shifts = [g.as_coeff_Add()[0] for g in f.args]
+            shift = max(shifts) if isinstance(f, sp.Max) else min(shifts)
+            return shift + rebuilt(f, tuple(g - shift for g in f.args))
         return f
 
     def _may_tie(self, g: sp.Expr) -> bool:

@@ -13,8 +13,8 @@ from hilbert.ground.errors import TooLarge
 from hilbert.probability.quadrature.axes import Axis
 from hilbert.probability.quadrature.formulas import degree
 from hilbert.probability.quadrature.kinks import Cuts, Kinks
-from hilbert.probability.quadrature.nodes import Computed
-from hilbert.probability.quadrature.panels import Interval, Nodes, Points, at
+from hilbert.probability.quadrature.nodes import Computed, Points, at
+from hilbert.probability.quadrature.panels import Interval, Nodes
 from hilbert.probability.quadrature.pieces import Group
 from hilbert.probability.quadrature.sums import GAUSS_FAMILIES, Gauss, Integers, Listed
 
@@ -38,6 +38,7 @@ class Rule:
             self._level(axis, widths[axis], cuts, self.dimension + bool(given))
             for axis, cuts in zip(axes, self.kinks.cuts, strict=True)
         ]
+        self.scouts = [level.scout() for level in self.levels] if self.dimension > 1 else []
         place = {axis.symbol: k for k, axis in enumerate(axes)}
         self.factors: list[list[sp.Expr]] = [[] for _ in axes]
         for f in factors:
@@ -65,12 +66,12 @@ class Rule:
         if axis.discrete:
             return Integers(axis, cuts, watched)
         parts = {1: 64 if watched else 4, 2: 2 if watched else 1}.get(dimension, 1)
-        order = 32 if axis.marks else 24 if dimension < 3 else 16
+        order = 32 if axis.marks else 24 if dimension < 3 else 16 if dimension < 6 else 12
         return Interval(axis, cuts, self.kinks.singular, order, parts, watched)
 
     @property
     def least_nodes(self) -> int:
-        return math.prod(level.width * max(level.pieces - 1, 1) for level in self.levels)
+        return math.prod(level.width * level.pieces for level in self.levels)
 
     def require_room(self) -> None:
         if self.least_nodes > MOST_NODES:
@@ -80,10 +81,12 @@ class Rule:
                 "Use MonteCarlo."
             )
 
-    def nodes(self, k: int, panels: Array, outer: Points, mass: Array) -> tuple[Nodes, Array]:
+    def nodes(
+        self, k: int, panels: Array, outer: Points, mass: Array, scout: bool = False
+    ) -> tuple[Nodes, Array]:
         """The nodes of level k with all outer values and whole weights, and the mass of undefined density."""
         outer = {key: column[:, None] for key, column in outer.items()}
-        nodes = self.levels[k].nodes(panels, dict(outer))
+        nodes = (self.scouts if scout else self.levels)[k].nodes(panels, dict(outer))
         points = outer | nodes.points
         weights, memo = nodes.weights * mass[:, None], dict(points)
         before, lost = mass[:, None] / len(nodes.counted), np.zeros(len(mass))

@@ -12,7 +12,8 @@ from hilbert.ground.arrays import Array
 from hilbert.probability.distribution import Univariate
 from hilbert.probability.quadrature.axes import Axis
 from hilbert.probability.quadrature.kinks import Cuts
-from hilbert.probability.quadrature.panels import Interval, Nodes, Points, at
+from hilbert.probability.quadrature.nodes import Points, at
+from hilbert.probability.quadrature.panels import Interval, Nodes
 
 GAUSS_FAMILIES = (Normal, Uniform, Gamma, Beta, Poisson, Binomial)
 _TERMS = 24  # in a panel of integers
@@ -26,6 +27,9 @@ class Listed:
 
     def __init__(self, axis: Axis, width: int) -> None:
         self.axis, self.width = axis, width
+
+    def scout(self) -> Listed:
+        return self
 
     def start(self, points: Points, count: int) -> Array:
         return np.arange(float(count))[None]
