@@ -193,7 +193,8 @@ LINES = [
 
 
 @pytest.mark.parametrize(
-    ("family", "density", "cuts", "f"), [(*line[:3], f) for line in LINES for f in line[3]], ids=str
+    ("family", "density", "cuts", "f"),
+    [pytest.param(*line[:3], f, id=f"{line[0]}-{f}") for line in LINES for f in line[3]],
 )
 def test_formulas_agree_with_numerical_integrals(family, density, cuts, f):
     found = formulas({X: family}).expect(f)
