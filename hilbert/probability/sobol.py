@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hilbert.distributions import MultivariateNormal
 from hilbert.ground.arrays import Array
 from hilbert.probability.distribution import Distribution, Univariate
+from hilbert.probability.families.multinormal import MultivariateNormal
 from hilbert.probability.law import Law
 
 MOST_DIMENSIONS = 21_201  # for which scipy has direction numbers

@@ -4,31 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
-from hilbert.distributions import (
-    Bernoulli,
-    Beta,
-    Binomial,
-    Density,
-    Finite,
-    Gamma,
-    Laplace,
-    LogNormal,
-    MultivariateNormal,
-    Normal,
-    Poisson,
-    StudentT,
-    Uniform,
-)
 from hilbert.ground.arrays import Array
+from hilbert.ground.lazy import cached_property
 from hilbert.probability.distribution import Distribution, Univariate
-from hilbert.probability.families.finite import Rows
+from hilbert.probability.families.counts import Bernoulli, Binomial, Poisson
+from hilbert.probability.families.density import Density
+from hilbert.probability.families.finite import Finite, Rows
 from hilbert.probability.families.foreign import Scipy
+from hilbert.probability.families.halfline import Gamma, LogNormal
+from hilbert.probability.families.interval import Beta, Uniform
+from hilbert.probability.families.line import Laplace, Normal, StudentT
+from hilbert.probability.families.multinormal import MultivariateNormal
 from hilbert.probability.law import Law
 from hilbert.probability.quadrature.nodes import Column, Quantile, RootBeta, RootDensity, Smooth, at, choice
 from hilbert.probability.quadrature.rewriting import Stabiliser, substitute

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hilbert.distributions import Bernoulli
 from hilbert.ground.arrays import Array
 from hilbert.ground.errors import NoClosedForm, TooLarge, Undecided
 from hilbert.ground.printing import listing, text
 from hilbert.ground.timelimit import OutOfTime, within
 from hilbert.probability.evaluation import compute
 from hilbert.probability.exact import Expectation
+from hilbert.probability.families.counts import Bernoulli
 from hilbert.probability.law import Law
 from hilbert.probability.quadrature.adaptive import NEGLIGIBLE, Integration, means
 from hilbert.probability.quadrature.axes import Standardised, place

@@ -11,13 +11,13 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from hilbert.ground.arrays import Array
+from hilbert.ground.lazy import cached_property
 from hilbert.probability.quadrature.axes import NORMAL, Axis, probe
 from hilbert.probability.quadrature.formulas import Coefficients, coefficients, is_real, peel
 from hilbert.probability.quadrature.nodes import Smooth, Snapped, at

@@ -7,11 +7,11 @@ from functools import reduce
 
 import numpy as np
 
-from hilbert.distributions import Uniform
 from hilbert.ground.arrays import Array
 from hilbert.ground.wide import Wide
 from hilbert.probability.distribution import Univariate
 from hilbert.probability.families.foreign import Scipy
+from hilbert.probability.families.interval import Uniform
 from hilbert.probability.quadrature.formulas import coefficients
 from hilbert.probability.quadrature.pieces import Group, rational
 

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from hilbert.distributions import Beta, Binomial, Gamma, Normal, Poisson, Uniform
 from hilbert.ground.arrays import Array
 from hilbert.probability.distribution import Univariate
+from hilbert.probability.families.counts import Binomial, Poisson
+from hilbert.probability.families.halfline import Gamma
+from hilbert.probability.families.interval import Beta, Uniform
+from hilbert.probability.families.line import Normal
 from hilbert.probability.quadrature.axes import Axis
 from hilbert.probability.quadrature.kinks import Cuts
 from hilbert.probability.quadrature.nodes import Points, at
