@@ -1,6 +1,9 @@
 """The time limit stops work in any thread and leaves nothing behind."""
 
+import importlib
+import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -40,3 +43,24 @@ def test_an_inner_limit_does_not_catch_the_outer_one():
 
     with pytest.raises(OutOfTime):
         within(0.02, inner)
+
+
+def test_limits_that_end_with_their_work_leave_no_stray_exception():
+    def wait(seconds):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            within(0, lambda: None)
+
+    before = set(threading.enumerate())
+    for i in range(20):
+        with suppress(OutOfTime):
+            within(0, lambda i=i: wait(0.018 + i / 2000))
+    assert set(threading.enumerate()) <= before
+
+
+def test_an_import_is_not_stopped_half_way(tmp_path, monkeypatch):
+    (tmp_path / "slow_module.py").write_text("import time\ntime.sleep(0.1)\nfinished = True\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(OutOfTime):
+        within(0.05, lambda: (importlib.import_module("slow_module"), stubborn()))
+    assert sys.modules.pop("slow_module").finished
