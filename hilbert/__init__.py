@@ -1,9 +1,9 @@
 """Projections in Hilbert spaces: one `project`, and the space decides what it means."""
 
-from hilbert import distributions
 from importlib import import_module
 from types import ModuleType
 
+from hilbert import distributions
 from hilbert.algebra.operators import Operator
 from hilbert.algebra.projection import Projection
 from hilbert.algebra.space import InnerProductSpace

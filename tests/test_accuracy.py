@@ -8,9 +8,19 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 import sympy as sp
-from oracle import design, digits, fractions, least_squares
+from oracle import design, digits, fractions, least_squares, solve
 
-from hilbert import Empirical, NotEstimable, column_space, evaluate, infer, polynomials, project
+from hilbert import (
+    Empirical,
+    NotConverged,
+    NotEstimable,
+    apply,
+    column_space,
+    evaluate,
+    infer,
+    polynomials,
+    project,
+)
 
 x = sp.Symbol("x")
 t = np.arange(8)
@@ -182,3 +192,44 @@ def test_distance_comes_from_the_residual():
 def test_a_residual_that_is_only_rounding_spans_nothing():
     H = Empirical({"t": t / 7, "z": z / 3, "s": t / 7 + z / 3, "y": y})
     assert project("y", H.span(project("s", H.span(1, "t", "z")).residual)).rank == 0
+
+
+@pytest.mark.parametrize("n", [12, 2000])
+@pytest.mark.parametrize("seed", range(6))
+def test_the_shortest_solution_of_a_dependent_design(n, seed):
+    rng = np.random.default_rng(seed)
+    B = rng.integers(-99, 99, size=(n, 5)) + 100 * (seed % 3)
+    C = np.c_[np.eye(5), rng.integers(-9, 9, size=(5, 3)) * [[1], [1], [1], [0], [0]]]
+    C, v = C * 2.0 ** rng.integers(-9, 9, size=8), rng.normal(size=n)
+    fit, exact = project(v, B @ C), fractions(C)
+    expected = (exact.T @ solve(exact @ exact.T, fractions(least_squares(B, v)))).astype(float)
+    assert fit.rank == 5
+    assert [fit.estimable(row) for row in np.eye(8)] == [False] * 3 + [True] * 2 + [False] * 3
+    assert np.abs(fit.solutions.particular - expected).max() <= 1e-11 * np.abs(expected).max()
+
+
+@pytest.mark.parametrize(("gap", "rank"), [(0, 3), (1e-17, 3), (1e-13, 4), (1e-9, 4)])
+def test_a_near_repeat_is_not_taken_for_a_repeat(gap, rank):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 3))
+    assert column_space(np.c_[X, X @ [0.3, 0.7, 0] + gap * rng.normal(size=5000)]).dim == rank
+
+
+def test_a_very_wide_design_interpolates():
+    rng = np.random.default_rng(0)
+    X, v = rng.normal(size=(30, 400)), rng.normal(size=30)
+    fit = project(v, X)
+    assert (fit.rank, fit.distance) == (30, 0)
+    assert np.allclose(fit.fitted, v, rtol=0, atol=1e-12)
+    assert np.allclose(fit.solutions.particular, np.linalg.pinv(X) @ v, rtol=0, atol=1e-13)
+
+
+def test_a_degree_beyond_floats_is_refused_and_the_remedy_works():
+    rng = np.random.default_rng(0)
+    data = {"x": rng.uniform(-1, 1, 1000), "y": rng.normal(size=1000)}
+    H = Empirical(data)
+    with pytest.raises(NotConverged, match="Chebyshev"):
+        project("y", H.span(polynomials(x, 50)))
+    fit = project("y", H.span([apply(np.polynomial.Chebyshev.basis(j), x) for j in range(51)]))
+    assert np.allclose(fit.coef, np.polynomial.chebyshev.chebfit(data["x"], data["y"], 50))
+    assert Empirical({"x": t % 3}).span(polynomials(x, 6)).dim == 3

@@ -12,7 +12,7 @@ from oracle import fractions, solve
 from statsmodels.sandbox.regression.gmm import IV2SLS
 from sympy import Rational as R
 
-from hilbert import BadInput, Empirical, NotEstimable, anova, column_space, infer, project, sandwich
+from hilbert import BadInput, Empirical, NotEstimable, TooLarge, anova, column_space, infer, project, sandwich
 
 KINDS = ["classical", "HC0", "HC1", "HC2", "HC3"]
 t = np.arange(8.0)
@@ -210,3 +210,34 @@ def test_two_stage_least_squares_uses_the_structural_residual():
     close(sandwich(fit).V / 200, scores @ scores.T)
     with pytest.raises(NotEstimable, match="instruments"):
         _ = project(frame.v, X, instruments=frame[["one", "c"]]).residual
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_exact_errors_on_many_rows(kind):
+    rng = np.random.default_rng(0)
+    X, v = rng.integers(-9, 9, size=(80, 4)), rng.integers(-9, 9, size=80)
+    peer = sm.OLS(v, X).fit(cov_type="nonrobust" if kind == "classical" else kind)
+    table = infer(project(sp.Matrix(v), sp.Matrix(X)), cov=kind)
+    close(list(table.se), peer.bse)
+    assert table.se[0] ** 2 == table.cov[0, 0]
+
+
+def test_exact_errors_past_the_limit_are_refused():
+    X = sp.Matrix(np.random.default_rng(0).integers(-999, 999, size=(400, 5)))
+    with pytest.raises(TooLarge, match="HC0"):
+        infer(project(X[:, 0], X[:, 1:]))
+
+
+def test_in_a_perfect_fit_rounding_is_no_effect():
+    pvalues = infer(project(z / 3, np.c_[np.ones(8), z / 3, t / 7])).pvalues
+    assert np.array_equal(pvalues, [np.nan, 0, np.nan], equal_nan=True)
+
+
+def test_clusters_as_a_name_a_list_or_a_frame():
+    frame = pd.DataFrame({"y": y, "t": t, "g": list("aabbccdd")})
+    fit = project("y", Empirical(frame).span(1, "t"))
+    peer = smf.ols("y ~ t", frame).fit(cov_type="cluster", cov_kwds={"groups": t // 2})
+    for clusters in ("g", ["g"], frame[["g"]], list(frame.g)):
+        close(infer(fit, clusters=clusters).se, peer.bse)
+    with pytest.raises(BadInput, match="one-way"):
+        infer(fit, clusters=["g", "t"])

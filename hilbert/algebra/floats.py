@@ -13,7 +13,7 @@ from hilbert.algebra.family import Combinations, Family
 from hilbert.algebra.solution import Solution
 from hilbert.ground.arrays import EPS, Array, frozen, norms
 from hilbert.ground.blocks import one_blas_thread
-from hilbert.ground.errors import BadInput
+from hilbert.ground.errors import BadInput, NotConverged
 from hilbert.ground.lazy import cached_property
 from hilbert.ground.wide import Wide, rounded
 
@@ -92,12 +92,8 @@ class FloatSolution(Solution):
 
     @cached_property
     def Z(self) -> Combinations:
-        s = passes.unit(self.family)[..., : self.k, None]
-        if (Z := self._solved.Z) is None:
-            Z = _whitening(self.family.matrix[..., : self.k, : self.k] / (s * s.mT)) / s
-            if np.abs(Z * s).max() > 30:  # one Cholesky factor loses twice the digits of its condition number
-                Z = Z @ _whitening(self.family.gram(Z))
-        return self._as_needed(Z)
+        Z = self._solved.Z
+        return self._as_needed(passes.cholesky_basis(self.family, self.k) if Z is None else Z)
 
     def _as_needed(self, C: Combinations, size: Any = 1.0) -> Combinations:
         """C in plain floats, unless its combinations cancel so much that floats would lose digits."""
@@ -116,6 +112,8 @@ class FloatSolution(Solution):
     def _sharp(self) -> tuple[Combinations, Array]:
         """β, as accurate as the residuals need, and their Gram matrix."""
         family, beta = self.family, self.beta
+        if 0 < self.rank == family.n and len(beta.shape) == 2:  # the span is the whole space
+            return beta, np.zeros((beta.shape[1],) * 2)
         if self._nearly_perfect and not family.is_precise:
             family = family.precise()
             beta = passes.reorthogonalised(family, self.k, None).beta
@@ -189,7 +187,7 @@ class FloatSolution(Solution):
         S = np.block([[self.change.S, np.zeros((self.k, p))], [np.zeros((p, k)), np.diag(self.scales)]])
         with np.errstate(over="ignore", invalid="ignore"):
             G: Array = S.T @ self.family.matrix @ S
-        return (G + G.T) / 2
+        return np.asarray((G + G.T) / 2)
 
     @cached_property
     def gram(self) -> Array:
@@ -264,8 +262,15 @@ class FloatSolution(Solution):
     @cached_property
     def shortest(self) -> Array:
         alpha, N = self.alpha, self.null
+        Q, R = np.linalg.qr(N)
         for _ in range(2 if N.size else 0):
-            alpha = alpha - N @ np.linalg.lstsq(N, alpha)[0]
+            alpha = alpha - N @ np.linalg.solve(R, Q.T @ alpha)
+        size = self.term_lengths @ np.abs(self.alpha) + self._target_lengths[0] * self.scales
+        if N.size and (norms((self.factor @ (alpha - self.alpha)).T) > 1e-9 * size).any():
+            raise NotConverged(
+                "The shortest solution depends on the units, and these terms differ too much in size for it "
+                "to be found. Rescale them. fitted, fit[term] and estimate do not need it."
+            )
         return alpha
 
     def numbers(self, values: Any) -> Array:
@@ -278,7 +283,8 @@ class FloatSolution(Solution):
         except (TypeError, ValueError, OverflowError):
             pass
         raise BadInput(
-            "This fit is in floats, and needs finite numbers here. Rescale, or use an exact space."
+            "This fit is in floats, and needs finite numbers here. To name a term, write {term: 1}; "
+            "for symbols or numbers beyond float64, use an exact space."
         )
 
     def present(self, values: Any) -> Any:
@@ -287,11 +293,6 @@ class FloatSolution(Solution):
 
 def _times(C: Combinations, scales: Array) -> Combinations:
     return C.map(lambda word: word * scales) if isinstance(C, Wide) else C * scales
-
-
-def _whitening(G: Array) -> Array:
-    """An upper triangular W with WᵀGW = I."""
-    return np.linalg.inv(np.linalg.cholesky(G).mT)
 
 
 def _diagonal_root(G: Array) -> Array:

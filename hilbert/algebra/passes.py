@@ -6,6 +6,8 @@ stages, and the first whose error estimate meets the target gives the answer:
 1. scale M to unit diagonal and solve;
 2. correct α by the inner products of the residual;
 3. change basis until the terms are orthonormal, which reveals the rank, and correct α there.
+
+Terms that plainly repeat the others, as in a dummy trap, are set aside so that 1 and 2 can serve.
 """
 
 from __future__ import annotations
@@ -14,7 +16,7 @@ from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from hilbert.algebra.family import Combinations, Family
+from hilbert.algebra.family import Combinations, Combined, Family
 from hilbert.ground.arrays import EPS, Array, everywhere
 from hilbert.ground.errors import NotConverged
 from hilbert.ground.wide import PRECISION, Wide, rounded
@@ -44,11 +46,15 @@ def unit(family: Family) -> Array:
 def solve(family: Family, k: int, J: Array | None = None) -> Solved:
     """J turns scaled coefficients into those that the caller wants accurate, if they are others."""
     basis_only = family.is_small and k == family.lengths.shape[-1]
-    solved = None if family.is_precise or k == 0 or basis_only else _direct(family, k, J)
+    solved = None
+    if k and not family.is_precise and not basis_only:
+        solved = _direct(family, k, J) or _without_repeats(family, k, J)
     return solved or reorthogonalised(family.precise() if k else family, k, J)
 
 
 def _direct(family: Family, k: int, J: Array | None) -> Solved | None:
+    if 0 < family.n < k:
+        return None
     s = unit(family)
     terms, targets = s[..., :k, None], s[..., None, k:]
     A = family.matrix[..., :k, :] / (terms * s[..., None, :])
@@ -74,6 +80,48 @@ def _direct(family: Family, k: int, J: Array | None) -> Solved | None:
     size = np.abs(a) if J is None else np.abs(J) @ np.abs(a)
     error = _scatter(R @ g) + reach * _lengths(step.mT).mT + 2 * EPS * size
     return Solved(family, a * scale, error) if _meets_target(error, a if J is None else J @ a) else None
+
+
+def _without_repeats(family: Family, k: int, J: Array | None) -> Solved | None:
+    """Solve with some well separated terms, if the others are in their span to within the noise."""
+    if family.is_small or family.matrix.ndim > 2:
+        return None
+    from scipy.linalg import lapack, solve_triangular
+
+    s, identity = unit(family), np.eye(len(family.matrix))
+    A = family.matrix[:k, :k] / s[:k] / s[:k, None]
+    _, order, rank, _ = lapack.dpstrf(A, tol=1e-11)
+    kept, others = np.sort(order[:rank] - 1), order[rank:] - 1
+    if rank in (0, k):
+        return None
+    chosen = Combined(family, Wide(identity[:, [*kept, *range(k, len(s))]]))
+    if (solved := _direct(chosen, rank, None if J is None else J[:, kept])) is None:
+        return None
+    Z = identity[:k, kept] @ cholesky_basis(chosen, rank)
+    # What is left of each other term, projected off the span twice.
+    N = identity[:k, others] - Z @ (Z.T @ family.matrix[:k, others])
+    N -= Z @ (Z.T @ family.gram(None, N)[:k])
+    N /= s[others]
+    DN = (family.noise * s)[:k, None] * N
+    allowed = DN.T @ DN
+    if rank != family.n and lapack.dpotrf(allowed - 2 * family.gram(N))[1]:  # is not positive definite
+        return None
+    N = solve_triangular(np.linalg.cholesky(allowed), N.T, lower=True).T
+    error = identity[:k, kept] @ solved.error if J is None else solved.error
+    return Solved(family, identity[:k, kept] @ solved.beta, error, Z, N)
+
+
+def cholesky_basis(family: Family, k: int) -> Array:
+    """An orthonormal basis for terms that are well separated."""
+    s = unit(family)[..., :k, None]
+    Z: Array = _whitening(family.matrix[..., :k, :k] / (s * s.mT)) / s
+    # One Cholesky factor loses twice the digits of its condition number.
+    return Z @ _whitening(family.gram(Z)) if np.abs(Z * s).max() > 30 else Z
+
+
+def _whitening(G: Array) -> Array:
+    """An upper triangular W with WᵀGW = I."""
+    return np.linalg.inv(np.linalg.cholesky(G).mT)
 
 
 def _meets_target(error: Array, a: Array, each: bool = False) -> bool:

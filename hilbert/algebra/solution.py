@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -90,7 +92,30 @@ def matrix_of(entries: Array) -> sp.ImmutableMatrix:
 
 def tidied(entries: Any) -> Any:
     """Each entry of an array of expressions in lowest terms."""
-    return np.frompyfunc(lambda x: x if x is sp.nan else tidy(exact(x)), 1, 1)(entries)
+    return np.frompyfunc(_tidy, 1, 1)(entries)
+
+
+def _tidy(x: Any) -> sp.Expr:
+    is_root = isinstance(x, sp.Pow) and x.base.is_Rational and x.exp is sp.S.Half
+    return x if x is sp.nan or is_root else tidy(exact(x))
+
+
+def product(A: Array, B: Array) -> Array:
+    """A·B. Fractions are multiplied as integers over common denominators, which is many times faster."""
+    if not (A.dtype == object == B.dtype and A.size and B.size):
+        return A @ B
+    if not all(isinstance(x, sp.Rational | int) for x in itertools.chain(A.flat, B.flat)):
+        return A @ B
+    (a, p), (b, q) = _over_denominators(A), _over_denominators(B.T)
+    fractions: Array = np.frompyfunc(sp.Rational, 2, 1)(a @ b.T, p * q.T)
+    return fractions
+
+
+def _over_denominators(A: Array) -> tuple[Array, Array]:
+    """Integers, and for each row what to divide them by."""
+    numerators, denominators = np.frompyfunc(lambda x: (x.numerator, x.denominator), 1, 2)(A)
+    common = np.array([[math.lcm(*row)] for row in denominators], dtype=object)
+    return numerators * (common // denominators), common
 
 
 class ExactSolution(Solution):

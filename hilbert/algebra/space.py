@@ -16,7 +16,7 @@ from hilbert.algebra.solution import ExactSolution, Solution, matrix_of
 from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput, TooLarge, Undecided
 from hilbert.ground.printing import latex_name
-from hilbert.ground.scalars import exact
+from hilbert.ground.scalars import exact, root
 from hilbert.ground.symbolic import is_zero, tidy
 from hilbert.ground.table import Named
 from hilbert.ground.wide import rounded
@@ -172,7 +172,7 @@ class Space(Named):
         return np.asarray(self.tolerance * self.solve(self.vectors([]), references).distance, dtype=float)
 
     def root(self, square: sp.Expr) -> sp.Expr:
-        return sp.sqrt(square)
+        return root(sp.S(square))
 
     def whole(self) -> Subspace:
         """The space as a subspace of itself."""
@@ -307,7 +307,7 @@ def require_terms(k: int) -> None:
     if k > MAX_TERMS:
         raise TooLarge(
             f"{k:,} vectors are past the limit of {MAX_TERMS:,} for one set of normal equations. "
-            "For the levels of a factor, use functions_of in place of indicators."
+            "For the levels of a factor, use functions_of in place of indicators; project many targets in turns."
         )
 
 

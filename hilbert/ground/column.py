@@ -77,6 +77,8 @@ class Column:
 
     def __init__(self, data: Any, name: str, borrow: bool | None = None) -> None:
         self.name, self.index = name, index_of(data)
+        if library(data) in ("pandas", "polars") and getattr(data, "shape", ())[1:]:
+            data = data[data.columns[0]] if data.shape[1] == 1 else data.to_numpy()
         values, self._missing, self.categories = _READERS.get(library(data), _from_numpy)(data)
         if values.ndim == 2 and values.shape[1] == 1:
             values = values[:, 0]
@@ -86,10 +88,10 @@ class Column:
             values, self._missing = _from_objects(values, self._missing)
         elif values.dtype.kind in "mM":
             self._missing = _either(self._missing, np.isnat(values))
-        kinds = {"M": "dates", "m": "durations", "c": "complex numbers"}
+        kinds = {"M": "dates", "m": "durations", "c": "complex values"}
         self.kind = "" if values.dtype.kind in "biuf" else kinds.get(values.dtype.kind, "text or objects")
         if self.categories is not None:
-            self.kind = "categories"
+            self.kind = "text, dates or categories"
         large = values.size > COPY_LIMIT if borrow is None else borrow
         self.held = Held(values, large and values.dtype != object)
         self.n = len(values)
@@ -199,7 +201,12 @@ def _from_pandas(data: Any) -> _Read:
     if dtype.kind in "biuf" or "decimal" in dtype.name:
         return np.asarray(array), missing, None
     codes, categories = array.factorize(use_na_sentinel=True)
-    ranks, levels = factorize(np.asarray(categories, dtype=object))
+    return _in_order(codes, missing, np.asarray(categories, dtype=object))
+
+
+def _in_order(codes: Array, missing: Array | None, categories: Array) -> _Read:
+    """Codes from a library's own hashing, which is the fastest, renumbered in the order of the levels."""
+    ranks, levels = factorize(categories)
     return np.append(ranks, 0)[codes], missing, levels
 
 
@@ -207,17 +214,25 @@ def _from_polars(data: Any) -> _Read:
     missing = data.is_null().to_numpy() if data.null_count() else None
     if missing is not None and (data.dtype.is_integer() or str(data.dtype) == "Boolean"):
         data = data.fill_null(strategy="zero")
+    if str(data.dtype).startswith(("String", "Categorical")):
+        import polars
+
+        data = data.cast(str)
+        data = data.cast(polars.Enum(data.unique().drop_nulls().sort()))
     if str(data.dtype).startswith("Enum"):
         return data.to_physical().fill_null(0).to_numpy(), missing, list(data.dtype.categories)
     return data.to_numpy(), missing, None
 
 
 def _from_arrow(data: Any) -> _Read:
-    if hasattr(data.type, "index_type"):
-        decoded, missing, _ = _from_arrow(data.cast(data.type.value_type))
-        codes, levels = factorize(decoded)
-        return codes, missing, levels
+    is_coded = hasattr(data.type, "index_type")
+    data = data.cast(data.type.value_type) if is_coded else data  # a null may be among the levels
     missing = data.is_null().to_numpy(zero_copy_only=False) if data.null_count else None
+    if is_coded or "string" in str(data.type):
+        coded = data.dictionary_encode()
+        coded = coded.combine_chunks() if hasattr(coded, "chunks") else coded
+        levels = coded.dictionary.to_numpy(zero_copy_only=False)
+        return _in_order(coded.indices.fill_null(-1).to_numpy(), missing, levels)
     if missing is not None and str(data.type).startswith(("int", "uint")):
         data = data.fill_null(0)
     return data.to_numpy(zero_copy_only=False), missing, None

@@ -49,6 +49,11 @@ def fraction(x: Any) -> Fraction:
     return Fraction(str(x))
 
 
+def root(x: sp.Expr) -> sp.Expr:
+    """√x. sympy would look for square factors in a long fraction for minutes."""
+    return sp.sqrt(x, evaluate=not (x.is_Rational and (x.p * x.q).bit_length() > 1000))
+
+
 def is_rounded(x: float) -> bool:
     """Whether `x` prints with so many digits that it has presumably been rounded."""
     return len(Decimal(str(x)).normalize().as_tuple().digits) >= _ROUNDED_DIGITS

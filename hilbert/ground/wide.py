@@ -97,7 +97,7 @@ class Wide:
         return self + -Wide.of(other)
 
     def __rsub__(self, other: Any) -> Wide:
-        return -self + other
+        return Wide.of(other) - self
 
     def __mul__(self, other: Any) -> Wide:
         a, b = self._three(), Wide.of(other)._three()

@@ -121,11 +121,15 @@ def _product(expr: sp.Mul, value: Callable[[sp.Basic], Any]) -> Any:
 
 def _piecewise(expr: sp.Piecewise, value: Callable[[sp.Basic], Any]) -> Any:
     result: Any = np.nan
-    for piece, condition in reversed(expr.args):
+    for pair in reversed(expr.args):
+        piece, condition = pair.args
+        if condition is sp.true:
+            result = value(piece)
+            continue
         result = np.where(value(condition), value(piece), result)
         # A comparison with an undefined value is undefined, not false.
         for side in _sides(condition):
-            if (undefined := np.isnan(value(side))).any():
+            if not side.is_Number and (undefined := np.isnan(value(side))).any():
                 result = np.where(undefined, np.nan, result)
     return result
 
@@ -154,6 +158,8 @@ def _call(expr: Applied, arguments: list[Any]) -> Any:
 
 def _by_sympy(expr: sp.Basic, value: Callable[[sp.Basic], Any]) -> Any:
     """The slow way, point by point, for a function that numpy and scipy lack."""
+    if isinstance(expr, sp.Derivative | sp.Sum) and not (done := expr.doit()).has(expr.func):
+        return value(done)
     symbols = list(expr.free_symbols)
 
     def at(*point: float) -> float:

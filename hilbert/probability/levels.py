@@ -161,5 +161,7 @@ def numeric_names(f: sp.Basic) -> set[str]:
     """The coordinates whose values f needs as numbers, not only as levels."""
     if f.is_Symbol:
         return {f.name}
+    if hasattr(f, "limits"):  # a sum or an integral, whose index is no coordinate
+        return {x.name for x in f.free_symbols}
     parts = [key for key in f.arguments if not key.is_Symbol] if isinstance(f, Lookup) else f.args
     return set().union(*map(numeric_names, parts))

@@ -72,7 +72,7 @@ def values_at_rows(f: sp.Expr, columns: Columns) -> Array:
     values = np.broadcast_to(compute(f, points, memo), n)
     require_defined(f, values, points)
     largest = max(np.abs(memo[term]).max(initial=0.0) for term in f.args) if f.is_Add else 0.0
-    if largest <= 100 * np.abs(values).max(initial=0.0) or largest > 1e290:
+    if n == 0 or largest <= 100 * np.abs(values).max(initial=0.0) or largest > 1e290:
         return np.array(values, dtype=float)
     expansion = Expansion([f], lambda name: centre_of(arrays[name])[0])
     W = Wide.exact([[expansion.columns[0].get(i, 0)] for i in range(len(expansion.atoms))])

@@ -73,7 +73,9 @@ class Opaque(sp.Atom):
         return self.function, self.label, self.breaks
 
     def _hashable_content(self) -> tuple[Any, ...]:
-        return self.label, getattr(self.function, "identity", None) or str(id(self.function)), self.breaks
+        # The library's own functions have a name that survives pickling. numpy's `identity` is another thing.
+        name = getattr(self.function, "identity", None)
+        return self.label, name if isinstance(name, str) else str(id(self.function)), self.breaks
 
     def _sympystr(self, printer: Any) -> str:
         return str(self.label)

@@ -10,13 +10,14 @@ import numpy as np
 import sympy as sp
 
 from hilbert.algebra.family import Family
+from hilbert.algebra.floats import FloatSolution
 from hilbert.algebra.solution import Solution
 from hilbert.algebra.space import Vectors, require_terms
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.arrays import Array, frozen
 from hilbert.ground.blocks import single
-from hilbert.ground.column import factorize, library
-from hilbert.ground.errors import BadInput
+from hilbert.ground.column import factorize, library, precision
+from hilbert.ground.errors import BadInput, NotConverged
 from hilbert.ground.printing import listing, text
 from hilbert.probability.expansion import Expansion
 from hilbert.probability.levels import Groups, Level, row_variable
@@ -99,6 +100,31 @@ class Empirical(NumericL2, RowSpace):
     def atoms(self, fs: Sequence[sp.Expr]) -> tuple[Expansion, Family]:
         return self.sample.atoms(fs)
 
+    def solve(self, terms: Vectors, targets: Vectors) -> FloatSolution:
+        solution = super().solve(terms, targets)
+        if solution.rank < solution.k:
+            for x in set().union(*(f.free_symbols for f in terms)):
+                self._require_separable(x, [f for f in terms if f.free_symbols <= {x} and f.is_polynomial(x)])
+        return solution
+
+    def _require_separable(self, x: sp.Symbol, polynomials: Vectors) -> None:
+        """At more points than their degree, polynomials that differ are independent, whatever floats say."""
+        degree = max((sp.degree(f, x) for f in polynomials if not f.is_Atom), default=0)
+        if degree < 3 or not isinstance(self.sample, Sample):
+            return
+        column = self.sample.columns.numbers(x.name)
+        values = np.unique(column).astype(float)
+        if (
+            1 + np.count_nonzero(np.diff(values) > 100 * precision(column.dtype) * np.abs(values[1:]))
+            > degree
+        ):
+            alone = super().solve(polynomials, [])
+            if alone.rank < alone.k:
+                raise NotConverged(
+                    f"Polynomials of degree {degree} in {x.name} cannot be told apart on these data. Lower the "
+                    "degree, or give an orthogonal basis as functions: apply(np.polynomial.Chebyshev.basis(j), x)."
+                )
+
     def lines(self, fs: Sequence[sp.Expr]) -> Array:
         """The values of each variable, in one line each."""
         return np.array([self.sample.local.values(f) for f in fs]).reshape(len(fs), self.n)
@@ -167,6 +193,16 @@ class Empirical(NumericL2, RowSpace):
 
     def clusters(self, labels: Any, vectors: Vectors) -> Array:
         columns = self.sample.local.columns
+        if (
+            isinstance(labels, list | tuple)
+            and len(labels) != columns.length
+            and set(map(str, labels)) <= {*columns.names}
+        ):
+            if len(labels) != 1:
+                raise BadInput(
+                    "Clustering is one-way. Name one column; for cells, first combine the columns."
+                )
+            (labels,) = labels
         if isinstance(labels, str | sp.Expr):
             return self.groups([self.variable(labels)]).codes
         return columns.aligned(labels, "clusters").levels[0]

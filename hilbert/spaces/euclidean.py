@@ -13,7 +13,7 @@ from hilbert.algebra.elimination import eliminate
 from hilbert.algebra.family import Combinations, Family, Known
 from hilbert.algebra.floats import FloatSolution
 from hilbert.algebra.operators import Operator
-from hilbert.algebra.solution import ExactSolution, Solution, matrix_of, objects, tidied
+from hilbert.algebra.solution import ExactSolution, Solution, matrix_of, objects, product, tidied
 from hilbert.algebra.space import Form, Vectors, numbered, require_terms
 from hilbert.algebra.span import Span
 from hilbert.algebra.subspace import Subspace
@@ -118,7 +118,7 @@ class Euclidean(RowSpace):
         if self._is_exact(both):
             entries = both.array(exactly=True)
             right = entries[start:] if self.metric is None else self.metric.times(entries[start:])
-            return matrix_of(tidied(entries[:k] @ right.T))
+            return matrix_of(tidied(product(entries[:k], right.T)))
         family, scales = self._family(both)
         with np.errstate(over="ignore"):
             G = family.matrix if scales is None else family.matrix * scales * scales[:, None]
@@ -152,7 +152,7 @@ class Euclidean(RowSpace):
 
     def combine(self, vectors: Any, C: Array) -> Matrix:
         if vectors.is_exact or C.dtype == object:
-            return Matrix.computed(tidied(C.T @ vectors.array(exactly=True)))
+            return Matrix.computed(tidied(product(C.T, vectors.array(exactly=True))))
         family, scales = self._family(vectors)
         return _combinations(vectors, family, C if scales is None else C * scales[:, None], scales)
 
@@ -215,7 +215,7 @@ class Euclidean(RowSpace):
         require_room(self.k, self.k, _NOT_FORMED)
         normals = self._thin(U.spanning())[1]
         if normals.dtype == object:
-            null = eliminate(matrix_of(normals.T @ normals), sp.zeros(self.k, 0)).null
+            null = eliminate(matrix_of(product(normals.T, normals)), sp.zeros(self.k, 0)).null
             return Span(self, Matrix.computed(objects(null).T))
         span = Span(self, Matrix.computed(np.linalg.qr(normals.T, mode="complete")[0][:, len(normals) :].T))
         span.is_orthonormal = self.metric is None
@@ -229,9 +229,9 @@ class Euclidean(RowSpace):
         structure = span.structure
         Q = self.vectors(span.independent).array(structure.is_exact)
         right = Q if self.metric is None else self.metric.times(Q)
-        return Q.T, right if structure.inverse_Z is None else structure.inverse_Z @ right
+        return Q.T, right if structure.inverse_Z is None else product(structure.inverse_Z, right)
 
-    def _entries(self, operator: Operator, product: Callable[[Array, Array], Array], identity: Array) -> Any:
+    def _entries(self, operator: Operator, multiply: Callable[[Array, Array], Array], identity: Array) -> Any:
         words = operator.expanded()
         everything = [U for _, word in words for U in word]
         spans = [[self.alike(U.spanning(), everything) for U in word] for _, word in words]
@@ -248,12 +248,12 @@ class Euclidean(RowSpace):
             left, right = self._thin(word[0])
             for following, last in map(self._thin, word[1:]):
                 left, right = left @ (right @ following), last
-            total += product(left * c, right)
+            total += multiply(left * c, right)
         return present(tidied(total) if exactly else total)
 
     def matrix(self, operator: Operator) -> Any:
         require_room(self.k, self.k, _NOT_FORMED)
-        return self._entries(operator, np.matmul, np.eye(self.k, dtype=bool))
+        return self._entries(operator, product, np.eye(self.k, dtype=bool))
 
     def diagonal(self, operator: Operator) -> Any:
         simple = self.has_independent_rows and all(len(word) == 1 for _, word in operator.words)
@@ -285,4 +285,4 @@ class _ExactRows(Family):
         block.at = slice(0, self.vectors.n)
         if self.metric is not None and self.metric.weights is not None:
             block.weights = self.metric.exact_entries
-        return f(block, *(tidied(rounded(C).T @ values[: C.shape[0]]) for C in combinations))
+        return f(block, *(tidied(product(rounded(C).T, values[: C.shape[0]])) for C in combinations))

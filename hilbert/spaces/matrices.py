@@ -177,7 +177,8 @@ def read(data: Any, stem: str) -> tuple[Matrix, int]:
         return _from_any_array(values, labels, stem), 2
     if isinstance(values, np.ndarray) and values.ndim != 1:
         raise BadInput(
-            f"A vector has one dimension and a matrix two; this {type(data).__name__} has {values.ndim}."
+            f"A vector or a matrix is needed, and this {type(data).__name__} has {values.ndim} dimensions. "
+            "For names and random variables, use a space: H = Empirical(data); project(y, H.span(1, x))."
         )
     if isinstance(values, np.ndarray) and values.dtype == object and any(map(is_exact, values)):
         return _from_array(_exactly(values), stem), 1

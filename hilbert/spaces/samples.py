@@ -62,7 +62,7 @@ class Sample:
         self.columns = Columns(data)
         self.weights: Array | None = None
         self._profiles: dict[str, tuple[Fraction, float]] = {}
-        if names := [str(name) for name in listed(drop_missing)]:
+        if names := _names(drop_missing):
             self.columns = self.columns.keep(~np.any([self.columns[name].gaps() for name in names], axis=0))
         self.dropped = self.columns.length - self.columns.n
         if weights is not None:
@@ -145,7 +145,7 @@ class DistributedSample:
     dropped = 0
 
     def __init__(self, frame: Any, weights: Any, drop_missing: Any) -> None:
-        self.frame, self.drop_missing = frame, [str(name) for name in listed(drop_missing)]
+        self.frame, self.drop_missing = frame, _names(drop_missing)
         self.tilts: list[sp.Expr] = []
         self.empty = Sample(frame._meta, None, self.drop_missing)
         if weights is not None:
@@ -187,6 +187,12 @@ def _partition(
     for w in tilts:
         sample = sample.weighted(w)
     return sample.rows(expansion, symbols)
+
+
+def _names(drop_missing: Any) -> list[str]:
+    if isinstance(drop_missing, bool):
+        raise BadInput("drop_missing takes the names of columns, so that all projections share their rows.")
+    return [] if drop_missing is None else [str(name) for name in listed(drop_missing)]
 
 
 def _symbols(fs: Sequence[sp.Expr]) -> set[sp.Symbol]:

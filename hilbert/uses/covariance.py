@@ -9,15 +9,17 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hilbert.algebra.solution import Solution, tidied
+from hilbert.algebra.solution import Solution, product, tidied
 from hilbert.ground.arrays import Array, norms, power_of_two
 from hilbert.ground.blocks import Block, Sums
-from hilbert.ground.errors import BadInput
+from hilbert.ground.errors import BadInput, TooLarge
+from hilbert.ground.scalars import root
 from hilbert.spaces.rows import leverage, score_products
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3")
 _POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}  # of 1 − h, by which a squared residual is divided
 _NEAR = 1e-5
+_MOST_BITS = 50_000  # of the common denominator of exact HC2 or HC3 errors
 
 
 def kind_of(cov: Any, clustered: bool = False) -> str:
@@ -52,6 +54,8 @@ class Covariance:
 
     def working(self, dual: Array) -> Array:
         """For each working target, the covariance of the estimates with these duals."""
+        if self.solution.is_exact:
+            return np.array([product(product(dual, meat), dual.T) for meat in self.meat])
         dual = dual[..., None, :, :]
         C: Array = dual @ self.meat @ dual.mT
         return C if self.extreme is None else C + (dual @ self.extreme) @ (dual @ self.extreme).mT
@@ -68,7 +72,7 @@ class Covariance:
     def errors(self, dual: Array) -> Array:
         """The standard errors, with a column for each target. They need not have squares in float64."""
         if self.solution.is_exact:
-            roots: Array = np.frompyfunc(sp.sqrt, 1, 1)(tidied(self.working(dual).diagonal(0, 1, 2).T))
+            roots: Array = np.frompyfunc(root, 1, 1)(tidied(self.working(dual).diagonal(0, 1, 2).T))
             return roots
         scale = power_of_two(norms(dual))[..., None]
         unit = (dual / scale)[..., None, :, :]
@@ -141,15 +145,25 @@ def _scores(
     gap = tidied(gap) if is_exact else gap
     ones, aside = gap == 0 if is_exact else gap < near, []
     if ones.any():
-        root = (ones.astype(int) if is_exact else _root(block, mass) * ones)[..., None, :]
+        scale = (ones.astype(int) if is_exact else _root(block, mass) * ones)[..., None, :]
         rows = ones.reshape(-1, ones.shape[-1]).any(axis=0)
-        aside = [(Z[..., rows] * root[..., rows], u[..., rows] * root[..., rows])]
+        aside = [(Z[..., rows] * scale[..., rows], u[..., rows] * scale[..., rows])]
         u, gap = np.where(ones[..., None, :], 0, u), np.where(ones, gap + 1, gap)
+    if power and is_exact:
+        return _exact_scores(Z, block.weighted(u), gap**power), aside
     if power:
-        u /= (gap if power == 2 else np.frompyfunc(sp.sqrt, 1, 1)(gap) if is_exact else np.sqrt(gap))[
-            ..., None, :
-        ]
+        u /= (gap if power == 2 else np.sqrt(gap))[..., None, :]
     return score_products(Z, block.weighted(u)), aside
+
+
+def _exact_scores(Z: Array, u: Array, divisors: Array) -> Array:
+    """Σ ZZᵀu²/divisor. Each distinct leverage lengthens the denominators."""
+    if sum(d.p.bit_length() if d.is_Rational else 400 for d in set(divisors)) > _MOST_BITS:
+        raise TooLarge(
+            f"Exact HC2 and HC3 errors are limited to fractions of {_MOST_BITS:,} bits, and these rows have "
+            "too many different leverages. Pass cov='HC0', 'HC1' or 'classical', or use floats."
+        )
+    return np.array([product(Z * (each**2 / divisors), Z.T) for each in u])
 
 
 def _root(block: Block, mass: Any) -> Array:
@@ -171,9 +185,9 @@ def _near_one(solution: Solution, Q: Array, u: Array) -> tuple[Array, Array]:
 
 
 def _from_others(Q: Array, mass: float, block: Block, Z: Array, u: Array) -> Sums:
-    root = _root(block, mass) * (1 - leverage(block, Z, None, mass) >= _NEAR)
-    H = Q.T @ (Z * root)
-    return (H**2).sum(axis=1), (u * root) @ H.T
+    scale = _root(block, mass) * (1 - leverage(block, Z, None, mass) >= _NEAR)
+    H = Q.T @ (Z * scale)
+    return (H**2).sum(axis=1), (u * scale) @ H.T
 
 
 def _ratio(solution: Solution, a: int, b: int) -> Any:

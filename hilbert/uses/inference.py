@@ -158,6 +158,8 @@ class Inference(Displayed):
     def _t(self) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
             t: Array = floats(self._coef) / floats(self._se)
+        if np.isinf(t).any():  # in a perfect fit, rounding must not pass for an effect
+            t[np.isinf(t) & (np.abs(floats(self._coef)) <= floats(self._solution.error))] = np.nan
         return t
 
     @property

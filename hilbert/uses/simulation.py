@@ -80,6 +80,10 @@ def simulate(
     from tqdm import tqdm
 
     job, target = _Job.of(fit, n, covariance.kind_of(cov)), _target(fit)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise BadInput(
+            f"executor must come from concurrent.futures or Client.get_executor(), not {executor!r}."
+        )
     reps, size = count(reps, "reps", 1), max(_BATCH_ROWS // job.n, 1)
     require_room(reps, 2 * len(target), "Ask for fewer replications.")
     sizes = [min(size, reps - start) for start in range(0, reps, size)]
