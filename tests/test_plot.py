@@ -115,6 +115,16 @@ def test_several_targets_stand_side_by_side():
         geometry(project([X] * 5, U))
 
 
+def test_a_long_target_is_named_in_the_title_or_by_the_caller():
+    fit = project(sp.exp(X) + sp.sin(X) + X**5 + Y, Quadrature(P).span(1))
+    ax = geometry(fit)
+    assert "v" in [words.get_text() for words in ax.texts]
+    assert ax.get_title().endswith("v = X⁵ + Y + exp(X) + sin(X)")
+    assert "D" in [words.get_text() for words in geometry(fit, labels=["D"]).texts]
+    with pytest.raises(BadInput, match="one name for each target"):
+        geometry(fit, labels=["a", "b"])
+
+
 def test_with_instruments_no_right_angle_is_claimed():
     H = Exact(Law({Z: Normal(0, 1), A: Normal(0, 1), X: Z + A, Y: X + 2 * A}))
     ax = geometry(project(Y, H.span(X), instruments=[Z]))
@@ -160,11 +170,33 @@ def test_many_samples_are_one_bundle_over_the_density():
     assert not drawn(ax, "mean")
 
 
-def test_the_shaded_regions_hold_their_shares_of_the_law():
-    regions = curves(line(Exact(CURVED))).collections
-    points = np.column_stack(list(CURVED.sample(4000, seed=5).values()))
-    shares = [region.get_paths()[0].contains_points(points).mean() for region in regions]
-    assert shares == pytest.approx([0.95, 0.8, 0.5, 0.2], abs=0.05)
+def test_the_shading_follows_the_density():
+    (image,) = curves(line(Exact(Law({X: Normal(0, 1), Y: Normal(X, 1)})))).images
+    darkness, (left, right, low, high) = image.get_array()[..., 3], image.get_extent()
+    x, y = np.meshgrid(np.linspace(left, right, 120), np.linspace(low, high, 120))
+    density = stats.norm.pdf(x) * stats.norm.pdf(y - x)
+    assert np.corrcoef(darkness.ravel(), density.ravel() ** 0.7)[0, 1] > 0.99
+
+
+def test_a_flat_density_is_shaded_evenly():
+    (image,) = curves(line(Exact(Law({X: Uniform(0, 1), Y: Uniform(0, 1)})))).images
+    darkness = image.get_array()[..., 3]
+    assert darkness.min() > 0.9 * darkness.max()
+
+
+def test_each_law_brings_its_own_mean_unless_they_agree():
+    ax = curves(line(Exact(P)), line(Exact(CURVED)))
+    first, second = drawn(ax, "mean")
+    assert first[:, 1] == pytest.approx(first[:, 0] ** 2)
+    assert second[:, 1] == pytest.approx(second[:, 0] + second[:, 0] ** 2)
+    assert "laws of X" in legend(ax)
+    assert len(drawn(curves(line(Exact(P)), line(Exact(P).weighted(X))), "mean")) == 1
+
+
+def test_a_fit_at_a_single_place_is_marked():
+    (fitted,) = curves(line(Empirical({"X": [1, 1, 1], "Y": [1, 2, 6]}))).lines
+    assert fitted.get_xydata() == pytest.approx(np.array([[1, 3]]))
+    assert fitted.get_marker() == "D"
 
 
 def test_a_mean_is_drawn_only_where_a_discrete_variable_has_mass():

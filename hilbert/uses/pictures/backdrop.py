@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.patches import PathPatch
+from matplotlib.colors import to_rgba
 from scipy.ndimage import gaussian_filter
 
 from hilbert.ground.arrays import Array
@@ -48,7 +48,7 @@ def dots(ax: Axes, cloud: Cloud, colour: str, name: str) -> None:
 
 
 def density(ax: Axes, cloud: Cloud) -> None:
-    """Bubbles, violins or shaded regions, as both, one or neither of the variables is discrete."""
+    """Bubbles, violins or shading, as both, one or neither of the variables is discrete."""
     x, y, weights = cloud
     if is_discrete(x) and is_discrete(y):
         points, which = np.unique(x + 1j * y, return_inverse=True)
@@ -65,23 +65,30 @@ def density(ax: Axes, cloud: Cloud) -> None:
                 places, level - half / 3, level + half / 3, color=GREY, alpha=0.3, lw=0, gid="density"
             )
     else:
-        _regions(ax, cloud)
+        _shading(ax, cloud)
     _announce(ax, "density")
 
 
-def marginal(ax: Axes, cloud: Cloud, name: str) -> None:
-    """The law of x alone along the floor: it says where a good approximation matters."""
-    floor = ax.get_xaxis_transform()
-    if is_discrete(cloud.x):
-        places, which = np.unique(cloud.x, return_inverse=True)
-        mass = np.bincount(which, cloud.weights)
-        ax.vlines(places, 0, 0.2 * mass / mass.max(), GREY, lw=7, alpha=0.3, transform=floor, gid="density")
-    else:
-        places, mass = _smoothed(cloud.x, cloud.weights, bulk(cloud.x, cloud.weights))
-        ax.fill_between(
-            places, 0.2 * mass / mass.max(), color=GREY, alpha=0.3, lw=0, transform=floor, gid="density"
-        )
-    _announce(ax, f"law of {name}")
+def marginal(ax: Axes, clouds: list[Cloud], colours: list[str], name: str) -> None:
+    """The law of x alone along the floor, for each cloud: it says where a good approximation matters."""
+    style: dict[str, Any] = {"alpha": 0.3, "transform": ax.get_xaxis_transform(), "gid": "density"}
+    laws = [_law(cloud.x, cloud.weights) for cloud in clouds]
+    for cloud, colour, (places, heights) in zip(clouds, colours, laws, strict=True):
+        heights = 0.2 * heights / max(each.max() for _, each in laws)
+        if is_discrete(cloud.x):
+            ax.vlines(places, 0, heights, colour, lw=7, **style)
+        else:
+            ax.fill_between(places, heights, color=colour, lw=0, **style)
+    _announce(ax, f"law{'s' * (len(clouds) > 1)} of {name}")
+
+
+def _law(values: Array, weights: Array) -> tuple[Array, Array]:
+    """Places, and the probability or the density at each."""
+    if is_discrete(values):
+        places, which = np.unique(values, return_inverse=True)
+        return places, np.bincount(which, weights) / weights.sum()
+    places, mass = _smoothed(values, weights, bulk(values, weights))
+    return places, mass / weights.sum() / (places[1] - places[0])
 
 
 def _announce(ax: Axes, name: str) -> None:
@@ -105,24 +112,21 @@ def _violins(levels: Array, values: Array, weights: Array) -> list[tuple[float, 
     ]
 
 
-def _regions(ax: Axes, cloud: Cloud) -> None:
-    """The smallest regions with 95%, 80%, 50% and 20% of the mass, one over the other."""
+def _shading(ax: Axes, cloud: Cloud) -> None:
+    """Darker where the density is higher. Contours would turn the noise on a flat density into blotches."""
     x, y, weights = cloud
-    across, (low, high) = bulk(x, weights), bulk(y, weights)
-    up = (low - (high - low) / 10, high + (high - low) / 10)
-    mass = gaussian_filter(np.histogram2d(y, x, (160, 100), (up, across), weights=weights)[0], (2, 3.5))
-    descending = np.sort(mass, axis=None)[::-1]
-    shares = np.cumsum(descending) / descending.sum()
-    xs, ys = np.linspace(*across, 100), np.linspace(*up, 160)
-    limits, outlines = ax.dataLim.frozen(), []
-    for share in (0.95, 0.8, 0.5, 0.2):
-        level = descending[np.searchsorted(shares, share)]
-        regions = ax.contourf(xs, ys, mass, [level, np.inf], colors=[GREY], alpha=0.15, zorder=0)
-        regions.set_gid("density")
-        regions.sticky_edges.x.clear()
-        regions.sticky_edges.y.clear()
-        outlines += regions.get_paths()
-    # The limits and the legend's search for a free corner go by the largest region, not by the grid.
-    ax.dataLim.set(limits)
-    ax.add_patch(PathPatch(outlines[0], fill=False, lw=0))
+    across, up = bulk(x, weights), bulk(y, weights)
+    mass = gaussian_filter(np.histogram2d(y, x, 120, (up, across), weights=weights)[0], 2)
+    # The densest fifth of the law is equally dark, or a pole would leave all the rest blank.
+    shade = np.minimum(mass / np.quantile(mass, 0.8, weights=mass, method="inverted_cdf"), 1)
+    pixels = np.tile(to_rgba(GREY), (*mass.shape, 1))
+    pixels[..., 3] = 0.5 * shade**0.7
+    image = ax.imshow(
+        pixels, extent=(*across, *up), origin="lower", aspect="auto", interpolation="bilinear", gid="density"
+    )
+    image.sticky_edges.x.clear()
+    image.sticky_edges.y.clear()
+    # A legend avoids points but not images.
+    rows, columns = np.nonzero(shade[::6, ::6] > 0.1)
+    ax.scatter(np.linspace(*across, 20)[columns], np.linspace(*up, 20)[rows], s=0)
     ax.autoscale()

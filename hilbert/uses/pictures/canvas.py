@@ -45,8 +45,8 @@ def label(x: Any, most: int = 40) -> str:
     return (shown if len(shown) <= most else shown[: most - 1] + "…").replace("$", r"\$")
 
 
-def caption(ax: Axes, words: str) -> None:
-    ax.set_title(textwrap.fill(words, 70), fontsize="medium")
+def caption(ax: Axes, *lines: str) -> None:
+    ax.set_title("\n".join(textwrap.fill(line, 70) for line in lines if line), fontsize="medium")
 
 
 def legend(ax: Axes, **placement: Any) -> None:
@@ -59,6 +59,13 @@ def require_fit(fit: Any, picture: str) -> Projection:
     if not len(fit.targets):
         raise BadInput("This projection has no target, so there is nothing to draw.")
     return fit
+
+
+def require_labels(labels: Any, count: int, what: str) -> None:
+    if labels is not None and (
+        isinstance(labels, str) or not hasattr(labels, "__len__") or len(labels) != count
+    ):
+        raise BadInput(f"labels must be a list with one name for each {what}: {count} here.")
 
 
 def number(x: Any) -> float:

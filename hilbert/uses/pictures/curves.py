@@ -3,16 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from itertools import cycle
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from hilbert.ground.errors import BadInput
+from hilbert.ground.errors import BadInput, HilbertError
 from hilbert.spaces.functions import FunctionsOf
 from hilbert.uses.pictures import backdrop
-from hilbert.uses.pictures.canvas import COLOURS, GREY, canvas, caption, ink, label, legend, require_fit
+from hilbert.uses.pictures.canvas import (
+    COLOURS,
+    GREY,
+    canvas,
+    caption,
+    ink,
+    label,
+    legend,
+    require_fit,
+    require_labels,
+)
 from hilbert.uses.pictures.scenes import Curve, OfArrays, OfLaw, Scene, scenes
 
 _FEW = 3
@@ -36,8 +47,7 @@ def curves(
     ]
     if not listed:
         raise BadInput("curves needs at least one result of project.")
-    if labels is not None and (isinstance(labels, str) or len(labels) != len(listed)):
-        raise BadInput(f"labels must be a list with one name for each of the {len(listed)} fits.")
+    require_labels(labels, len(listed), "fit")
     all_ = scenes(listed, x, at or {})
     if any(scene.levels != all_[0].levels for scene in all_):
         raise BadInput(f"The levels of {all_[0].x} differ between these fits. Draw them one at a time.")
@@ -50,10 +60,11 @@ def curves(
     ax, palette = canvas(ax), cycle(COLOURS)
     means = [name for name, scene in zip(names, all_, strict=True) if _is_mean(scene)]
     colours = {name: ink() if name in means[:1] else next(palette) for name in dict.fromkeys(names)}
-    targets = [label(scene.name) for scene in all_]
+    targets, tints = [label(scene.name) for scene in all_], [colours[name] for name in names]
     for target in dict.fromkeys(targets):
-        tint = colours[names[targets.index(target)]] if len(set(targets)) > 1 else None
-        _background(ax, [scene for scene in all_ if label(scene.name) == target], tint)
+        own = {scene: tint for scene, tint in zip(all_, tints, strict=True) if label(scene.name) == target}
+        _background(ax, own, alone=len(own) == len(all_))
+        _means(ax, own, alone=len(own) == len(all_))
     for i, (name, scene, line) in enumerate(zip(names, all_, lines, strict=True)):
         many = names.count(name) > _FEW
         style = {"lw": 1, "alpha": 0.45, "zorder": 1.5} if many else {"lw": 2.2}
@@ -107,29 +118,54 @@ def _is_weighted(scene: Scene) -> bool:
     return space.metric is not None if isinstance(scene, OfArrays) else bool(space.relative_weight != 1)
 
 
-def _background(ax: Axes, own: list[Scene], tint: str | None) -> None:
-    """The rows or the density behind the curves of one target, and its conditional mean."""
-    laws = [scene for scene in own if isinstance(scene, OfLaw)]
-    data = [scene for scene in own if not isinstance(scene, OfLaw)]
-    samples = [cloud for scene in data if (cloud := scene.cloud)]
+def _laws(own: dict[Scene, str]) -> list[OfLaw]:
+    """The first scene under each law."""
+    first: dict[Any, OfLaw] = {}
+    for scene in own:
+        if isinstance(scene, OfLaw):
+            first.setdefault((scene.space.law, scene.space.weight), scene)
+    return list(first.values())
+
+
+def _background(ax: Axes, own: dict[Scene, str], alone: bool) -> None:
+    """The rows or the density behind the curves of one target. `own` has the colour of each."""
+    first, laws = next(iter(own)), _laws(own)
+    samples = [cloud for scene in own if not isinstance(scene, OfLaw) and (cloud := scene.cloud)]
     one_sample = all(np.array_equal(cloud.y, samples[0].y) for cloud in samples)
+    clouds = [cloud for law in laws if (cloud := law.cloud)]
     if samples and (one_sample or not laws):
-        name = label(own[0].name) if tint else "data" if one_sample else "the first sample"
-        backdrop.dots(ax, samples[0], tint or GREY, name)
-    elif (cloud := laws[0].cloud) and not tint:
-        if laws[0].is_function:
-            backdrop.marginal(ax, cloud, label(laws[0].x))
-        else:
-            backdrop.density(ax, cloud)
-    if laws and not any(map(_is_mean, laws)) and (mean := laws[0].mean()):
+        name = label(first.name) if not alone else "data" if one_sample else "the first sample"
+        backdrop.dots(ax, samples[0], GREY if alone else own[first], name)
+    elif not alone or len(clouds) < len(laws):
+        return
+    elif len(laws) > 1:  # densities in the plane would hide one another
+        backdrop.marginal(ax, clouds, [own[law] for law in laws], label(first.x))
+    elif laws[0].is_function or first.at:  # the joint density is not that at the values held fixed
+        backdrop.marginal(ax, clouds, [GREY], label(first.x))
+    else:
+        backdrop.density(ax, clouds[0])
+
+
+def _means(ax: Axes, own: dict[Scene, str], alone: bool) -> None:
+    """The conditional mean of one target, unless it is among the fits; one curve for laws that agree on it."""
+    if any(map(_is_mean, own)):
+        return
+    means: dict[Any, list[OfLaw]] = {}
+    for law in _laws(own):
+        if law.mean is not None:
+            means.setdefault(law.mean, []).append(law)
+    for mean, laws in means.items():
         law, name = laws[0], label(laws[0].name)
         name = name if law.is_function else f"E[{name} | {label([law.x, *law.at])}]"
-        _line(ax, law, mean, color=tint or ink(), lw=1.6, ls="--", label=name, gid="mean", zorder=3)
+        colour = ink() if alone and len(means) == 1 else own[law]
+        with suppress(HilbertError):
+            curve = law.through(mean, np.unique(np.concatenate([each.places for each in laws])))
+            _line(ax, law, curve, color=colour, lw=1.6, ls="--", label=name, gid="mean", zorder=3)
 
 
 def _line(ax: Axes, scene: Scene, curve: Curve, **style: Any) -> None:
     """Where a function has values at a few places only, they are marked and not joined."""
-    if not isinstance(scene, OfArrays) and len(curve[0]) <= 40:
+    if len(curve[0]) <= (1 if isinstance(scene, OfArrays) else 40):
         style |= {"ls": "none", "marker": "o" if style["gid"] == "mean" else "D", "ms": 6}
     if (style["label"] or "").startswith("_"):  # or matplotlib would leave it out of the legend
         style["label"] = " " + style["label"]

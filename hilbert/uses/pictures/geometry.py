@@ -3,33 +3,53 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
 
 from hilbert.algebra.projection import Projection
+from hilbert.algebra.space import numbered
 from hilbert.ground.errors import TooLarge
-from hilbert.uses.pictures.canvas import BLUE, RED, SKY, canvas, caption, ink, label, number, require_fit
+from hilbert.uses.pictures.canvas import (
+    BLUE,
+    RED,
+    SKY,
+    canvas,
+    caption,
+    ink,
+    label,
+    number,
+    require_fit,
+    require_labels,
+)
 
 Point = tuple[float, float]
 _MOST_TARGETS = 4
+_LONGEST_NAME = 20
 
 
-def geometry(fit: Any, ax: Axes | None = None) -> Axes:
+def geometry(fit: Any, ax: Axes | None = None, *, labels: Sequence[str] | None = None) -> Axes:
     """v, Π(v), the residual and the right angle, to scale, in the plane that holds them.
 
     Only inner products are used, so any space will do. Several targets stand side by side.
+    `labels` has a name for each target.
     """
     fit = require_fit(fit, "geometry")
     if len(fit.targets) > _MOST_TARGETS:
         raise TooLarge(f"One picture holds {_MOST_TARGETS} targets at most. Project fewer at a time.")
+    require_labels(labels, len(fit.targets), "target")
     triangles = [_triangle(fit, j) for j in range(len(fit.targets))]
     size = max(max(foot, abs(x), y) for foot, (x, y) in triangles) or 1.0
     ax, end, gap = canvas(ax), 0.0, size * (0.45 + 0.15 * (len(triangles) - 1))
-    names = fit.space.labels(fit.targets, "v")
+    names, notes = [label(name, 60) for name in labels or fit.space.labels(fit.targets, "v")], []
+    for j, letter in enumerate(numbered("v", len(names))):
+        if len(names[j]) > _LONGEST_NAME:
+            notes.append(f"{letter} = {names[j]}")
+            names[j] = letter
     for j, (foot, (x, y)) in enumerate(triangles):
         origin = end + gap - min(x, 0) if j else 0.0
-        _draw(ax, label(names[j], 20), origin, foot, (x, y), size)
+        _draw(ax, names[j], origin, foot, (x, y), size)
         end = origin + max(foot, x)
     start = min(triangles[0][1][0], 0)
     ends = [start - gap / 2, end + gap]
@@ -37,7 +57,7 @@ def geometry(fit: Any, ax: Axes | None = None) -> Axes:
     _write(ax, "U", (ends[1], 0), (4, 0), color=BLUE, ha="left", va="center")
     ax.set(xlim=ends, ylim=(-0.22 * size, max(y for _, (_, y) in triangles) + 0.16 * size), aspect="equal")
     ax.set_axis_off()
-    caption(ax, f"U = {label(fit.subspace, 60)} in {label(fit.space)}")
+    caption(ax, f"U = {label(fit.subspace, 60)} in {label(fit.space)}", *notes)
     return ax
 
 
@@ -75,7 +95,9 @@ def _draw(ax: Axes, name: str, origin: float, foot: float, v: Point, size: float
         _write(ax, f"residual\n{distance:.3g}", beside, offset, color=RED, ha="left", va=align)
     if distance and foot:
         middle = (origin + v[0] / 2, v[1] / 2)
-        _write(ax, f"{length:.3g}", middle, (-5, 5), color=ink(), ha="right", va="bottom")
+        _write(
+            ax, f"{length:.3g}", middle, (-6, 4 if v[0] > 0 else -12), color=ink(), ha="right", va="bottom"
+        )
 
 
 def _arrow(

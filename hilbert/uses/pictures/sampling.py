@@ -28,12 +28,12 @@ def sampling(sim: Any, term: Any = None, ax: Axes | None = None) -> Axes:
     if variances[:1] == [0] or sim.fit.is_perfect():
         raise BadInput("Every sample gives this coefficient exactly, so there is no distribution to draw.")
     # Not the extremes: one wild sample would squeeze all the others into a single bar.
-    bulk = np.quantile(np.abs(errors), 0.99)
-    reach = max([bulk, *(3.6 * np.sqrt(variances))]) or 1.0
+    half, most = np.quantile(np.abs(errors), [0.5, 0.99])
+    reach = max([min(most, 12 * half or most), *(3.6 * np.sqrt(variances))]) or 1.0
     edges = _edges(errors, reach)
     counts = np.histogram(errors, edges)[0]
     ax, heights = canvas(ax), counts / len(errors) / np.diff(edges)
-    simulated = f"{len(errors):,} samples"
+    simulated = f"{len(errors):,} sample{'s' * (len(errors) > 1)}"
     ax.bar(edges[:-1], heights, np.diff(edges), align="edge", color=GREY, alpha=0.45, label=simulated)
     z = np.linspace(-reach, reach, 401)
     for V, name, colour, dashes in zip(
@@ -42,12 +42,12 @@ def sampling(sim: Any, term: Any = None, ax: Axes | None = None) -> Axes:
         density = np.exp(-(z**2) / (2 * V)) / np.sqrt(2 * np.pi * V)
         ax.plot(z, density, dashes, color=colour, lw=2, label=f"N(0, {V:.3g}), {name}", gid=name)
     remarks = {
-        "no normal limit, the variance being infinite": not variances,
+        "V is infinite: no normal limit": not variances,
         f"{sim.singular:,} samples lost rank": sim.singular,
         f"{len(errors) - counts.sum():,} off the scale": len(errors) - counts.sum() > len(errors) / 200,
     }
     title = f"The {_coefficient(sim, j)}, n = {sim.n:,}"
-    caption(ax, "; ".join([title, *(remark for remark, applies in remarks.items() if applies)]))
+    caption(ax, title, "; ".join(remark for remark, applies in remarks.items() if applies))
     ax.set(xlabel=r"$\sqrt{n}\,(\hat\beta - \beta)$", ylabel="density")
     ax.set_ylim(0, 1.25 * ax.dataLim.y1)
     legend(ax, loc="upper right")
@@ -82,12 +82,12 @@ def convergence(sims: Any, term: Any = None, ax: Axes | None = None) -> Axes:
         ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.yaxis.set_major_formatter("{x:g}")
         ax.yaxis.set_minor_formatter(NullFormatter())
-    if len(n) <= 8:
+    if np.diff(np.log(n)).min() > np.log(n[-1] / n[0]) / 10:  # room for a label at each
         ax.set_xticks(n, [f"{size:,}" for size in n])
         ax.xaxis.set_minor_locator(NullLocator())
     if lost := sum(sim.singular for sim in sims):
         caption(ax, f"{lost:,} samples lost rank and are left out")
-    legend(ax, loc="upper right")
+    legend(ax)
     return ax
 
 

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from scipy.stats import qmc
 
 from hilbert.algebra.projection import Projection
 from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput, HilbertError
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import listing
 from hilbert.probability.values import evaluate
 from hilbert.probability.variables import variable
@@ -25,7 +26,7 @@ from hilbert.uses.pictures.backdrop import Cloud, bulk, is_discrete
 from hilbert.uses.pictures.canvas import number
 
 Curve = tuple[Array, Array]
-_DRAWS = 200_000
+_DRAWS = 2**17
 _GRID = 301
 
 
@@ -46,7 +47,7 @@ class Scene:
 
     def curve(self, limits: tuple[float, float]) -> Curve:
         """A combination of terms has values between those of x; a conditional mean has none."""
-        if self.fit.subspace.finite is not None and not self.levels:
+        if self.fit.subspace.finite is not None and not self.levels and limits[0] < limits[1]:
             with suppress(BadInput):
                 return self.through(self.image, np.linspace(*limits, _GRID))
         return self.through(self.image, self.places)
@@ -75,7 +76,9 @@ class OfLaw(Scene):
     def _draw(self, y: sp.Expr) -> Cloud:
         fs = [self.x, y, self.space.weight]
         names = sorted({x.name for f in fs for x in f.free_symbols})
-        values = evaluate(fs, self.space.law.draw(_DRAWS, np.random.default_rng(0), names))
+        # Sobol points, since the noise of random ones shows in a density.
+        uniforms = qmc.Sobol(max(self.space.law.width(names), 1), rng=0).random(_DRAWS).T
+        values = evaluate(fs, self.space.law.at(uniforms, names))
         return Cloud(*values[values[:, 2] > 0].T)
 
     @cached_property
@@ -99,12 +102,13 @@ class OfLaw(Scene):
         """Whether the target is a function of x."""
         return {x.name for x in self.target.free_symbols} <= {self.x.name}
 
-    def mean(self) -> Curve | None:
+    @cached_property
+    def mean(self) -> sp.Expr | None:
         """E[target | x], where the space can find it."""
+        if self.is_function:
+            return self.target
         with suppress(HilbertError):
-            given = [self.x, *self.at]
-            mean = self.target if self.is_function else self.space.expect(self.target, given=given)
-            return self.through(variable(mean), self.places)
+            return variable(self.space.expect(self.target, given=[self.x, *self.at]))
         return None
 
 
