@@ -26,12 +26,23 @@ from hilbert import (
 )
 from hilbert.distributions import Normal, Uniform
 from hilbert.ground import table
-from hilbert.ground.printing import brief, latex, significant
+from hilbert.ground.printing import blackboard, brief, latex, significant, text
 from hilbert.ground.table import Displayed, Table
 
 X, Y, mu = sp.symbols("X Y mu")
 P = Law({X: Uniform(0, 1), Y: Normal(X**2, X)})
-NAMES = ["<script>x</script>", "$x$", r"\(y\)", r"\begin{a}", "a_b_c", "50% & #1", "}{", "two\nlines"]
+NAMES = [
+    "<script>x</script>",
+    "$x$",
+    r"\(y\)",
+    r"\begin{a}",
+    "a_b_c",
+    "50% & #1",
+    "}{",
+    "two\nlines",
+    '" id="a',
+]
+TAGS = {"div", "p", "strong", "small", "span", "style", "table", "thead", "tbody", "tr", "th", "td"}
 
 
 def formulas(result):
@@ -57,6 +68,11 @@ def test_a_small_fit_writes_out_its_normal_equations():
     _, subspace, equations, *_ = formulas(fit)
     assert r"\operatorname{span}" in subspace
     assert sp.latex(sp.Matrix([sp.Rational(1, 3), sp.Rational(1, 4)])) in equations
+
+
+def test_an_irrational_coefficient_stands_beside_its_decimals():
+    fit = project(sp.exp(X), Exact(P).span(1))
+    assert row(fit, "1") == ["E", "-", "1", "1.71828"]
 
 
 def test_equations_that_are_not_those_of_the_terms_are_not_shown():
@@ -112,17 +128,20 @@ def test_large_results_abbreviate():
         assert "…" in repr(result)
         assert len(result._repr_html_()) < 15_000
     assert "(231 terms)" in brief(long)
+    assert brief(sp.expand((sp.sqrt(2) - 1) ** 400)) == f"≈{(2**0.5 - 1) ** 400:.6g}"
     assert brief(sp.Rational(10**5000 + 1, 3 * 10**5000)) == "≈0.333333"
 
 
 class Page(HTMLParser):
     def __init__(self, source):
         super().__init__()
-        self.tags, self.texts = set(), []
+        self.tags, self.texts, self.plain = set(), [], []
         self.feed(source)
 
     def handle_starttag(self, tag, attrs):
         self.tags.add(tag)
+        assert {name for name, _ in attrs} <= {"class", "style", "data-text"}
+        self.plain += [value for name, value in attrs if name == "data-text"]
 
     def handle_data(self, data):
         self.texts.append(data)
@@ -137,19 +156,7 @@ def test_names_stay_text(name):
     results += [simulate(fit, 9, 5), project(frame["y"], frame[[name]]), project(name, H.functions_of("y"))]
     for result in results:
         page = Page(result._repr_html_())
-        assert page.tags <= {
-            "div",
-            "p",
-            "strong",
-            "small",
-            "span",
-            "table",
-            "thead",
-            "tbody",
-            "tr",
-            "th",
-            "td",
-        }
+        assert page.tags <= TAGS
         assert name.replace("\n", " ") in repr(result).replace("\n", " ")
         # MathJax looks for delimiters within one run of text at a time.
         for words in page.texts:
@@ -157,8 +164,24 @@ def test_names_stay_text(name):
             assert outside in ("$", "\\") or not set(outside) & set("$\\")
     escaped = latex(sp.Symbol(name))
     assert escaped in fit.subspace._repr_latex_()
-    bare = re.sub(r"\\[#$%&_{} ]|\\(backslash|lt|gt) ", "", escaped.removeprefix(r"\mathrm{")[:-1])
+    assert set(re.findall(r"\\[a-z]+", escaped)) <= {r"\mathrm", r"\text", r"\backslash"}
+    bare = re.sub(r"\\[#$%&_{} ]|\\backslash |\{[<>=\"]\}|\\text", "", escaped.removeprefix(r"\mathrm{")[:-1])
     assert not set(bare) & set("\\#$%&_{}<>^~")
+
+
+def test_each_formula_carries_plain_text_for_viewers_without_mathjax():
+    fit = project(Y, Exact(P).span(1, mu * X**2))
+    plain = Page(fit._repr_html_()).plain
+    assert len(plain) == len(formulas(fit))
+    assert "X²·μ" in plain
+    assert any(words in repr(fit) and words.endswith("ν") for words in plain)
+
+
+def test_signs_are_tidied_in_formulas_and_left_alone_in_names():
+    assert text(X**3 - X**4) == "X**3 - X**4"
+    assert latex(1 - X) == "1 - X"
+    assert blackboard(abs(sp.sqrt(mu) - X**2) * sp.E) == "e·|X² − √(μ)|"
+    assert blackboard(2 * sp.Symbol("a**2 - b*c")) == "2·a**2 - b*c"
 
 
 def test_letters_are_mathematics_and_words_are_not():

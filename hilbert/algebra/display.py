@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from hilbert.ground.arrays import Array
-from hilbert.ground.printing import is_long, latex, significant, text
+from hilbert.ground.printing import decimal, is_long, latex, significant, text
 from hilbert.ground.table import Line, Named, Table
 
 if TYPE_CHECKING:
@@ -33,6 +33,8 @@ def coefficients(fit: LinearProjection) -> Table:
         alpha = _significant(alpha, error)
         if p == 1:
             alpha, header = np.hstack([alpha, error]), ["coef", "error"]
+    elif p == 1 and all(x.is_number for x in alpha.flat) and not all(map(_is_plain, alpha.flat)):
+        alpha, header = np.array([[x, float(decimal(x))] for x in alpha.flat], dtype=object), ["coef", "≈"]
     missing = ["not estimable", ""] if p == 1 else ["not estimable"] * p
     rows = [
         [label, *(values if known else missing[: len(header)])]
@@ -61,6 +63,11 @@ def solutions(all_: Solutions) -> Table:
 def _notes(fit: Projection) -> list[str | Line]:
     provided = [Line("Provided ", list(fit.conditions), ".")] if fit.conditions else []
     return [Line("In ", fit.space, "."), *provided, *fit.space.notes()]
+
+
+def _is_plain(x: sp.Expr) -> bool:
+    """Whether its size can be seen at a glance."""
+    return bool(x.is_Rational and x.q < 100)
 
 
 def _without_rounding(x: Array, scale: Any) -> Array:

@@ -7,25 +7,31 @@ from typing import Any
 
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
+from sympy.printing.printer import Printer
 from sympy.printing.str import StrPrinter
 
-_ESCAPES = {character: "\\" + character for character in "#$%&_{}"} | {
-    "\\": r"\backslash ",
-    "^": r"\wedge ",
-    "~": r"\sim ",
-    "<": r"\lt ",
-    ">": r"\gt ",
-    "-": r"\text{-}",
-    "'": r"\text{'}",
+_ESCAPES = {
+    **{character: "\\" + character for character in "#$%&_{}"},
+    **{character: "{" + character + "}" for character in "<>+=*:;,.|"},  # or they are spaced as operators
+    **{character: rf"\text{{{character}}}" for character in "-'\"`"},
     **dict.fromkeys(" \n\r\t", r"\ "),
+    "\\": r"\backslash ",
+    "^": r"\hat{\ }",
+    "~": r"{\sim}",
 }
-_GREEK = (
-    "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau|phi|chi|psi|omega"
-    "|Gamma|Delta|Theta|Lambda|Xi|Pi|Sigma|Phi|Psi|Omega"
+_GREEK = dict(
+    zip(
+        "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi "  # noqa: SIM905
+        "omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega".split(),
+        "αβγδεζηθικλμνξπρστφχψωΓΔΘΛΞΠΣΦΨΩ",
+        strict=True,
+    )
 )
 # One letter, Latin or Greek, with at most a number or a letter for a subscript: this alone is mathematics.
-_MATHEMATICAL = re.compile(rf"({_GREEK}|[A-Za-z])([0-9]*|_[0-9]+|_[A-Za-z])")
+_MATHEMATICAL = re.compile(rf"({'|'.join(_GREEK)}|[A-Za-z])([0-9]*|_[0-9]+|_[A-Za-z])")
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
+# The signs in a name are not arithmetic: private characters stand in for them while the others are replaced.
+_HIDDEN, _SHOWN = str.maketrans("*-", "\ue000\ue001"), str.maketrans("*\ue000\ue001", "·*-")
 _MOST_NODES = 150  # of an expression that is shown whole
 _MOST_BITS = 200  # of a numerator or a denominator
 
@@ -36,7 +42,16 @@ def _condition(expr: sp.Piecewise) -> Any:
     return expr.args[0].cond if values == [1, 0] and expr.args[1].cond == sp.true else None
 
 
-class _Text(StrPrinter):
+class _Ordered(Printer):
+    def _as_ordered_terms(self, expr: sp.Expr, order: Any = None) -> list[sp.Expr]:
+        """b − a, not −a + b."""
+        terms: list[sp.Expr] = super()._as_ordered_terms(expr, order)
+        return (
+            terms[::-1] if [term.as_coeff_Mul()[0].is_negative for term in terms] == [True, False] else terms
+        )
+
+
+class _Text(_Ordered, StrPrinter):
     def _print_Piecewise(self, expr: sp.Piecewise) -> str:
         condition = _condition(expr)
         return self._print_Function(expr) if condition is None else f"1{{{self._print(condition)}}}"  # type: ignore[no-any-return]
@@ -51,7 +66,25 @@ class _Text(StrPrinter):
         return str(expr.name)
 
 
-class _Latex(LatexPrinter):
+class _Blackboard(_Text):
+    def _print_Symbol(self, expr: sp.Symbol) -> str:
+        match = _MATHEMATICAL.fullmatch(expr.name)
+        return _GREEK.get(match[1], match[1]) + match[2] if match else str(expr.name).translate(_HIDDEN)
+
+    def _print_Abs(self, expr: sp.Abs) -> str:
+        return f"|{self._print(expr.args[0])}|"
+
+    def _print_Float(self, expr: sp.Float) -> str:
+        return f"{float(expr):.6g}"
+
+    def _print_Exp1(self, expr: sp.Expr) -> str:
+        return "e"
+
+    def _print_Pi(self, expr: sp.Expr) -> str:
+        return "π"
+
+
+class _Latex(_Ordered, LatexPrinter):
     def _print_Piecewise(self, expr: sp.Piecewise) -> str:
         condition = _condition(expr)
         if condition is None:
@@ -63,7 +96,7 @@ class _Latex(LatexPrinter):
 
     def _print_Mul(self, expr: sp.Expr) -> str:
         # Side by side, two words would read as one.
-        words = sum(not _MATHEMATICAL.fullmatch(x.name) for x in expr.atoms(sp.Symbol))
+        words = any(map(is_word, expr.atoms(sp.Symbol)))
         key, before = "mul_symbol_latex", self._settings["mul_symbol_latex"]
         self._settings[key] = r" \cdot " if words else " "
         try:
@@ -73,6 +106,11 @@ class _Latex(LatexPrinter):
 
     def _hprint_Function(self, func: str) -> str:
         return str(super()._hprint_Function(func)) if func.isalnum() else latex_name(func)
+
+
+def is_word(x: Any) -> bool:
+    """Whether x is a symbol whose name is not mathematics."""
+    return isinstance(x, sp.Symbol) and not _MATHEMATICAL.fullmatch(x.name)
 
 
 def latex_name(name: str, upright: bool = False) -> str:
@@ -98,11 +136,14 @@ def blackboard(x: Any) -> str:
         return x
     if isinstance(x, list):
         return ", ".join("…" if item is ... else blackboard(item) for item in shortened(x, 4))
-    if isinstance(x, sp.Symbol):
-        return str(x.name)
-    shown = brief(x) if isinstance(x, sp.Basic) else repr(x)
+    if isinstance(x, sp.Basic | sp.MatrixBase):
+        shown = brief(x) if is_long(x) else _Blackboard().doprint(x)
+    else:
+        shown = repr(x)
     shown = re.sub(r"\*\*([0-9]+)(?![.0-9])", lambda power: power[1].translate(_RAISED), shown)
-    return shown.replace("**", "^").replace("*", "·").replace(").perp", ")⊥")
+    for code, sign in {"**": "^", ").perp": ")⊥", "sqrt(": "√(", " - ": " − "}.items():
+        shown = shown.replace(code, sign)
+    return shown.translate(_SHOWN)
 
 
 def is_long(expr: Any, most: int = _MOST_NODES) -> bool:
@@ -121,12 +162,17 @@ def brief(expr: Any, typeset: bool = False) -> str:
     if expr.is_Relational:
         sign = {"!=": (" ≠ ", r" \neq "), "==": (" = ",) * 2}.get(expr.rel_op, (f" {expr.rel_op} ",) * 2)
         return sign[typeset].join(brief(side, typeset) for side in expr.args)
-    if getattr(expr, "is_number", False) and not is_long(expr.evalf(6)):
-        return (r"\approx " if typeset else "≈") + show(expr.evalf(6))
+    if getattr(expr, "is_number", False) and not is_long(rounded := decimal(expr)):
+        return (r"\approx " if typeset else "≈") + show(rounded)
     if expr.is_Add and (first := [term for term in expr.args[:4] if not is_long(term, 30)]):
         count = f"({len(expr.args):,} terms)"
         return f"{show(sp.Add(*first))} + {dots} " + (rf"\ \text{{{count}}}" if typeset else count)
     return r"\text{(a long formula)}" if typeset else "(a long formula)"
+
+
+def decimal(x: sp.Expr) -> sp.Expr:
+    """Six digits of an exact number, whose terms may cancel in many more than sympy looks at by default."""
+    return x.evalf(6, maxn=5000)
 
 
 def listing(items: Any, most: int = 8, typeset: bool = False) -> str:

@@ -11,13 +11,19 @@ from typing import Any
 import sympy as sp
 
 from hilbert.ground.errors import HilbertError
-from hilbert.ground.printing import brief, shortened
+from hilbert.ground.printing import blackboard, brief, is_word, shortened
 from hilbert.ground.timelimit import OutOfTime, within
 
 _MOST_ROWS = 30
 _MOST_COLUMNS = 9
 _WIDEST = 60  # a longer cell does not widen its column
 _PATIENCE = 3.0  # seconds
+# Many viewers run no MathJax on HTML. Until one has put elements in a formula, its plain text shows instead.
+_STYLE = (
+    "<style>.hilbert-math:not(:has(span *))>span{display:none}"
+    ".hilbert-math:not(:has(span *))::before{content:attr(data-text);white-space:pre-wrap}"
+    "p.hilbert-math::before{font-family:monospace}</style>"
+)
 
 
 class Named:
@@ -51,7 +57,7 @@ class Table:
     header: Sequence[Any] = ()
     rows: Sequence[Sequence[Any]] = ()
     notes: Sequence[str | Line] = ()
-    formula: Any = None  # above the table: anything with `_repr_latex_`, or LaTeX for a notebook only
+    formula: Any = None  # above the table: anything with `_repr_latex_`
     digits: Mapping[str, int] = field(default_factory=dict)  # by header, where six are too many
 
     def _cells(self, write: Callable[[Any], str]) -> tuple[list[list[str]], list[bool]]:
@@ -70,7 +76,7 @@ class Table:
         cells, left = self._cells(_text)
         widths = [min(max(map(_width, column)), _WIDEST) for column in zip(*cells, strict=True)]
         lines = ["  ".join(map(_padded, row, widths, left)).rstrip() for row in cells]
-        formula = "" if self.formula is None or isinstance(self.formula, str) else repr(self.formula)
+        formula = "" if self.formula is None else repr(self.formula)
         return "\n".join(filter(None, [_text(self.title), formula, *lines, *map(_text, self.notes)]))
 
     def _repr_html_(self) -> str:
@@ -82,9 +88,9 @@ class Table:
             return "".join(f'<{tag} style="text-align:{side}">{cell}</{tag}>' for cell, side in pairs)
 
         parts = [f"<p><strong>{_html(self.title)}</strong></p>"]
-        if self.formula is not None and self.formula != "":
-            formula = self.formula if isinstance(self.formula, str) else self.formula._repr_latex_()[1:-1]
-            parts.append(rf"<p>\(\displaystyle {html.escape(formula)}\)</p>")
+        if self.formula is not None:
+            source = self.formula._repr_latex_()[1:-1].removeprefix(r"\displaystyle ")
+            parts.append(_math("p", source, repr(self.formula)))
         if cells:
             head = f"<thead><tr>{row('th', cells.pop(0))}</tr></thead>" if self.header else ""
             body = "".join(f"<tr>{row('td', each)}</tr>" for each in cells)
@@ -92,7 +98,7 @@ class Table:
                 f'<table style="margin-left:0;table-layout:auto">{head}<tbody>{body}</tbody></table>'
             )
         parts += [f"<div><small>{_html(note)}</small></div>" for note in self.notes]
-        return f"<div>{''.join(parts)}</div>"
+        return f"<div>{_STYLE}{''.join(parts)}</div>"
 
 
 class Displayed:
@@ -159,12 +165,18 @@ def _text(cell: Any) -> str:
     return "".join(" " if unicodedata.category(c) == "Cc" else c for c in shown)
 
 
+def _math(tag: str, source: str, plain: str) -> str:
+    plain = html.escape(plain).replace("$", "&#36;").replace("\\", "&#92;")
+    typeset = rf"<span>\(\displaystyle {html.escape(source)}\)</span>"
+    return f'<{tag} class="hilbert-math" data-text="{plain}">{typeset}</{tag}>'
+
+
 def _html(cell: Any) -> str:
     if isinstance(cell, Line | list):
         return _joined(cell, _html)
-    if isinstance(cell, sp.Basic | sp.MatrixBase | Named):
+    if isinstance(cell, sp.Basic | sp.MatrixBase | Named) and not is_word(cell):
         formula = cell._name(True) if isinstance(cell, Named) else brief(cell, typeset=True)
-        return rf"\(\displaystyle {html.escape(formula)}\)"
+        return _math("span", formula, blackboard(cell))
     # MathJax finds no delimiter across elements, so a name with $ or \( stays text.
     escaped = html.escape(_text(cell))
     return escaped.replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
