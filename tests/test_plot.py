@@ -120,7 +120,7 @@ def test_a_long_target_is_named_in_the_title_or_by_the_caller():
     ax = geometry(fit)
     assert "v" in [words.get_text() for words in ax.texts]
     assert ax.get_title().endswith("v = X⁵ + Y + exp(X) + sin(X)")
-    assert "D" in [words.get_text() for words in geometry(fit, labels=["D"]).texts]
+    assert {"D", "T"} < {words.get_text() for words in geometry(fit, labels=["D"], subspace="T").texts}
     with pytest.raises(BadInput, match="one name for each target"):
         geometry(fit, labels=["a", "b"])
 

@@ -19,16 +19,13 @@ _ESCAPES = {
     "^": r"\hat{\ }",
     "~": r"{\sim}",
 }
-_GREEK = dict(
-    zip(
-        "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau phi chi psi "  # noqa: SIM905
-        "omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega".split(),
-        "αβγδεζηθικλμνξπρστφχψωΓΔΘΛΞΠΣΦΨΩ",
-        strict=True,
-    )
+_SPELLED = (
+    "alpha|beta|gamma|delta|epsilon|zeta|eta|theta|iota|kappa|lambda|mu|nu|xi|pi|rho|sigma|tau|phi|chi|psi|omega"
+    "|Gamma|Delta|Theta|Lambda|Xi|Pi|Sigma|Phi|Psi|Omega"
 )
+_GREEK = dict(zip(_SPELLED.split("|"), "αβγδεζηθικλμνξπρστφχψωΓΔΘΛΞΠΣΦΨΩ", strict=True))
 # One letter, Latin or Greek, with at most a number or a letter for a subscript: this alone is mathematics.
-_MATHEMATICAL = re.compile(rf"({'|'.join(_GREEK)}|[A-Za-z])([0-9]*|_[0-9]+|_[A-Za-z])")
+_MATHEMATICAL = re.compile(rf"({_SPELLED}|[A-Za-z])([0-9]*|_[0-9]+|_[A-Za-z])")
 _RAISED = str.maketrans("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹")
 # The signs in a name are not arithmetic: private characters stand in for them while the others are replaced.
 _HIDDEN, _SHOWN = str.maketrans("*-", "\ue000\ue001"), str.maketrans("*\ue000\ue001", "·*-")

@@ -147,7 +147,7 @@ def _background(ax: Axes, own: dict[Scene, str], alone: bool) -> None:
 
 
 def _means(ax: Axes, own: dict[Scene, str], alone: bool) -> None:
-    """The conditional mean of one target, unless it is among the fits; one curve for laws that agree on it."""
+    """The conditional mean of one target, unless it is among the fits. Laws that agree on it share a curve."""
     if any(map(_is_mean, own)):
         return
     means: dict[Any, list[OfLaw]] = {}

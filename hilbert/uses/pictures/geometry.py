@@ -29,11 +29,13 @@ _MOST_TARGETS = 4
 _LONGEST_NAME = 20
 
 
-def geometry(fit: Any, ax: Axes | None = None, *, labels: Sequence[str] | None = None) -> Axes:
+def geometry(
+    fit: Any, ax: Axes | None = None, *, labels: Sequence[str] | None = None, subspace: str = "U"
+) -> Axes:
     """v, Π(v), the residual and the right angle, to scale, in the plane that holds them.
 
     Only inner products are used, so any space will do. Several targets stand side by side.
-    `labels` has a name for each target.
+    `labels` has a name for each target, and `subspace` is the name of the subspace.
     """
     fit = require_fit(fit, "geometry")
     if len(fit.targets) > _MOST_TARGETS:
@@ -54,10 +56,10 @@ def geometry(fit: Any, ax: Axes | None = None, *, labels: Sequence[str] | None =
     start = min(triangles[0][1][0], 0)
     ends = [start - gap / 2, end + gap]
     ax.plot(ends, [0, 0], color=SKY, alpha=0.35, lw=9, solid_capstyle="butt", zorder=0, gid="subspace")
-    _write(ax, "U", (ends[1], 0), (4, 0), color=BLUE, ha="left", va="center")
+    _write(ax, label(subspace), (ends[1], 0), (4, 0), color=BLUE, ha="left", va="center")
     ax.set(xlim=ends, ylim=(-0.22 * size, max(y for _, (_, y) in triangles) + 0.16 * size), aspect="equal")
     ax.set_axis_off()
-    caption(ax, f"U = {label(fit.subspace, 60)} in {label(fit.space)}", *notes)
+    caption(ax, f"{label(subspace)} = {label(fit.subspace, 60)} in {label(fit.space)}", *notes)
     return ax
 
 
