@@ -41,13 +41,23 @@ def rows():
         yield against_lapack(f"coef, {size(n, k)}", *problem(n, k), None, 2)
 
     correlated = np.eye(20) + np.triu(np.ones((20, 20)), 1) / 2
-    correlated[0, 1:] = 60
+    correlated[0, 1:] = 160
     turn = np.linalg.qr(np.random.default_rng(1).standard_normal((20, 20)))[0]
     for mix, must, aim in ((correlated, 4, 8), (np.geomspace(1, 1e-8, 20)[:, None] * turn, 1, 2)):
         X, y = problem(10**6, 20, mix)
         condition = np.linalg.cond(mix / np.linalg.norm(mix, axis=0))
         yield against_lapack(
             f"coef, {size(*X.shape)}, condition {condition:.0e}", X, y, must, aim, ["lstsq"], 1e-5
+        )
+
+    X, y = problem(10**6, 20)
+    X[:, -1] = X[:, 1:4].sum(axis=1)
+    for work, (A, b) in {"a dependent column": (X, y), "wide": problem(100, 500)}.items():
+        yield compare(
+            f"shortest solution, {size(*A.shape)}, {work}",
+            lambda A=A, b=b: project(b, A).solutions.particular,
+            {"lstsq": lambda A=A, b=b: np.linalg.lstsq(A, b)[0]},
+            aim=2,
         )
 
     X, y = problem(100, 3)

@@ -6,9 +6,9 @@ from types import ModuleType
 from hilbert import distributions
 from hilbert.algebra.operators import Operator
 from hilbert.algebra.projection import Projection
-from hilbert.algebra.space import InnerProductSpace
 from hilbert.algebra.span import Span
 from hilbert.algebra.subspace import Subspace
+from hilbert.algebra.user import InnerProductSpace
 from hilbert.ground.errors import (
     BadInput,
     HilbertError,

@@ -1,8 +1,27 @@
-"""Least squares in fractions, sharing no code with the library."""
+"""Known answers: least squares in fractions, apart from the library, and NIST's certified values."""
 
+import os
+import re
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
+import sympy as sp
+
+NIST = ["Norris", "Pontius", "NoInt1", "NoInt2", "Filip", "Longley", *(f"Wampler{i}" for i in range(1, 6))]
+
+
+def nist(name):
+    """The certified coefficients and standard errors, the data, and the terms of the model."""
+    lines = (Path(os.environ["HILBERT_NIST"]) / f"{name}.dat").read_text().splitlines()
+    certified = np.array(
+        [line.split()[1:] for line in lines[:60] if re.match(r"\s*B\d+\s", line)], dtype=float
+    )
+    y, *xs = np.loadtxt(lines[60:]).T
+    symbols = sp.symbols(f"x:{len(xs)}")
+    terms = [sp.S.One, *symbols] if len(xs) > 1 else [symbols[0] ** j for j in range(len(certified))]
+    columns = {"y": y} | dict(zip(map(str, symbols), xs, strict=True))
+    return certified, columns, symbols if name.startswith("NoInt") else terms
 
 
 def fractions(a):

@@ -1,14 +1,12 @@
 """Sample least squares against certified values and against arithmetic in fractions."""
 
 import os
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
 import statsmodels.api as sm
 import sympy as sp
-from oracle import design, digits, fractions, least_squares, solve
+from oracle import NIST, design, digits, fractions, least_squares, nist, solve
 
 from hilbert import (
     Empirical,
@@ -26,7 +24,6 @@ x = sp.Symbol("x")
 t = np.arange(8)
 y = np.array([2, 3, 7, 6, 11, 10, 16, 15.0])
 z = np.array([3, 1, 4, 1, 5, 9, 2, 6.0])
-NIST = "Norris Pontius NoInt1 NoInt2 Filip Longley Wampler1 Wampler2 Wampler3 Wampler4 Wampler5"
 
 
 def with_ones(*columns):
@@ -34,17 +31,9 @@ def with_ones(*columns):
 
 
 @pytest.mark.skipif("HILBERT_NIST" not in os.environ, reason="HILBERT_NIST does not name NIST's StRD folder")
-@pytest.mark.parametrize("name", NIST.split())
+@pytest.mark.parametrize("name", NIST)
 def test_certified_values(name):
-    lines = (Path(os.environ["HILBERT_NIST"]) / f"{name}.dat").read_text().splitlines()
-    certified = np.array(
-        [line.split()[1:] for line in lines[:60] if re.match(r"\s*B\d+\s", line)], dtype=float
-    )
-    data = np.loadtxt(lines[60:])
-    columns = {"y": data[:, 0], "x": data[:, 1]} | {f"x{j}": data[:, j] for j in range(1, data.shape[1])}
-    terms = [x] if name.startswith("NoInt") else polynomials(x, len(certified) - 1)
-    if name == "Longley":
-        terms = [1, *(f"x{j}" for j in range(1, 7))]
+    certified, columns, terms = nist(name)
     fit = project("y", Empirical(columns).span(*terms))
     assert digits(fit.coef, certified[:, 0]) >= 13
     se = infer(fit, cov="classical").se
@@ -233,3 +222,13 @@ def test_a_degree_beyond_floats_is_refused_and_the_remedy_works():
     fit = project("y", H.span([apply(np.polynomial.Chebyshev.basis(j), x) for j in range(51)]))
     assert np.allclose(fit.coef, np.polynomial.chebyshev.chebfit(data["x"], data["y"], 50))
     assert Empirical({"x": t % 3}).span(polynomials(x, 6)).dim == 3
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_repeated_rows_whose_roundings_do_not_average_out(seed):
+    rng = np.random.default_rng(seed)
+    cells, v = np.round(rng.normal(size=(4, 2)) + 1, 1) + 0.01, np.round(rng.normal(size=4) + 3, 1) + 0.01
+    fit, expected = project(v.repeat(50_000), cells.repeat(50_000, axis=0)), least_squares(cells, v)
+    assert np.abs(fit.coef - expected).max() <= 1e-12 * np.abs(expected).max()
+    assert (np.abs(fit.coef - expected) <= 2 * fit.error).all()
+    assert fit.distance == pytest.approx(np.linalg.norm(v - cells @ expected) * 50_000**0.5, rel=1e-12)

@@ -21,8 +21,7 @@ from hilbert.ground.arrays import EPS, Array, everywhere
 from hilbert.ground.errors import NotConverged
 from hilbert.ground.wide import PRECISION, Wide, rounded
 
-_GRAM_ERROR = 8 * EPS  # of an entry of a scaled Gram matrix summed in floats
-_TARGET = 2.5e-13  # relative to the largest scaled coefficient; to each, where a pass costs next to nothing
+_TARGET = 5e-13  # relative to the largest scaled coefficient; to each, where a pass costs next to nothing
 # Multiples of one residual round differently, and so reveal the rounding error of a correction.
 _MULTIPLES = np.array([1.0, np.pi / 3, np.e / 3, np.sqrt(1.5)])
 C = TypeVar("C", bound=Combinations)
@@ -64,10 +63,12 @@ def _direct(family: Family, k: int, J: Array | None) -> Solved | None:
         return None
     reach = _lengths(inverse)
     noise = family.noise if isinstance(family.noise, float) else family.noise[..., :k].max()
-    if not everywhere(reach < 1e-2 / (k * (_GRAM_ERROR + noise**2))):
+    # The error of an entry of A. It grows with the rows that BLAS adds in one run, if their values repeat.
+    rounding = EPS * min(max(family.n / 8, 8), 32)
+    if not everywhere(reach < 1e-2 / (k * (rounding + noise**2))):
         return None
     R = inverse if J is None else J @ inverse
-    reach = _GRAM_ERROR * (reach if J is None else _lengths(R))
+    reach = rounding * (reach if J is None else _lengths(R))
     a, scale = inverse @ A[..., k:], targets / terms
     error = reach * np.sqrt(1 + np.vecdot(a.mT, a.mT)[..., None, :])
     if _meets_target(error, a if J is None else J @ a, family.is_small):
@@ -128,7 +129,7 @@ def _meets_target(error: Array, a: Array, each: bool = False) -> bool:
     """Coefficients that are nearly zero are judged against the target, whose length is one."""
     size = np.abs(a)
     if each:
-        return everywhere(error <= 4 * _TARGET * np.maximum(size, 1 / 240))
+        return everywhere(error <= 2 * _TARGET * np.maximum(size, 1 / 240))
     return everywhere(error <= _TARGET * size.max(axis=-2, keepdims=True, initial=1 / 30))
 
 

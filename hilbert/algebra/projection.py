@@ -29,6 +29,7 @@ class Solutions(Displayed):
 
     particular: Any
     null: Any
+    terms: list[Any]
 
     def _table(self) -> Table:
         return display.solutions(self)
@@ -211,7 +212,8 @@ class LinearProjection(Projection):
         """α, if it is unique."""
         if not self.unique:
             raise NotEstimable(
-                f"The coefficients are not unique: {self._dependent()} (rank {self.rank} of {len(self.terms)}). "
+                f"The coefficients are not unique: {self._dependent()} "
+                f"(rank {self.rank} of {len(self.terms)}). "
                 "Drop a term, or use fit.solutions, fit[term], fit.estimate(c) and fit.estimable(c)."
             )
         return self._each(self.solution, self.solution.alpha)
@@ -220,7 +222,9 @@ class LinearProjection(Projection):
     def solutions(self) -> Solutions:
         """All the solutions."""
         solution = self.solution
-        return Solutions(self._each(solution, solution.shortest), solution.present(solution.null))
+        return Solutions(
+            self._each(solution, solution.shortest), solution.present(solution.null), self.labels
+        )
 
     @cached_property
     def error(self) -> Any:

@@ -9,8 +9,9 @@ import sympy as sp
 
 from hilbert.algebra.projection import LinearProjection
 from hilbert.algebra.solution import ExactSolution, Solution, tidied
-from hilbert.algebra.space import Form, InnerProductSpace, Vectors, adapt
+from hilbert.algebra.space import Form, Vectors
 from hilbert.algebra.subspace import Subspace
+from hilbert.algebra.user import InnerProductSpace, adapt
 from hilbert.ground.arrays import Array
 from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import listing

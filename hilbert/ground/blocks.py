@@ -19,6 +19,7 @@ from hilbert.ground.lazy import cached_property
 from hilbert.ground.wide import Wide, cross
 
 Sums = tuple[Any, ...]
+_RUN = 256
 _PARTS = 16  # fixed, so that the order of additions does not depend on the number of cores
 
 
@@ -48,12 +49,12 @@ class Block:
         if self.weights is not None:
             pieces = [piece * np.sqrt(self.weights)[..., None, :] for piece in pieces]
         if len(pieces) == 1:
-            return cross(pieces[0], pieces[0])
+            return (cross if len(pieces[0]) > 1 else dots)(pieces[0], pieces[0])
         X, Y = pieces
         k = len(X)
         G = np.empty((k + len(Y),) * 2)
-        G[:k, :k], G[k:, :k], G[k:, k:] = cross(X, X), cross(Y, X), cross(Y, Y)
-        G[:k, k:] = G[k:, :k].T
+        G[:k, :k], G[:k, k:], G[k:, k:] = cross(X, X), dots(X, Y), dots(Y, Y)
+        G[k:, :k] = G[:k, k:].T
         return G
 
     def combine(self, C: Array | Wide) -> Array:
@@ -73,10 +74,23 @@ class Block:
     def against(self, U: Array) -> Array:
         """Σ w·vᵢ·uⱼ, for the values U of other vectors."""
         U = self.weighted(U)
-        return np.concatenate([cross(piece, U) for piece in self.values], axis=-2)
+        return np.concatenate([dots(piece, U) for piece in self.values], axis=-2)
 
     def weighted(self, U: Array) -> Array:
         return U if self.weights is None else U * self.weights[..., None, :]
+
+
+def dots(a: Array, b: Array) -> Array:
+    """a·bᵀ, summed in short runs.
+
+    BLAS adds up a thin product in one run, and the roundings of repeated values then pile up to 1000·eps.
+    """
+    whole = a.shape[-1] // _RUN * _RUN
+    if a.ndim > 2 or b.ndim > 2 or whole <= _RUN or min(len(a), len(b)) not in range(1, 17):
+        return cross(a, b)
+    A, B = (x[:, :whole].reshape(len(x), -1, _RUN).swapaxes(0, 1) for x in (a, b))
+    sums: Array = (B @ A.mT).sum(axis=0).T
+    return sums if whole == a.shape[-1] else sums + cross(a[:, whole:], b[:, whole:])
 
 
 class Rows(Protocol):

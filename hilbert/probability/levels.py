@@ -16,7 +16,7 @@ from hilbert.ground.column import factorize
 from hilbert.ground.columns import Columns
 from hilbert.ground.errors import BadInput
 from hilbert.ground.lazy import cached_property
-from hilbert.ground.printing import latex, latex_name, listing, text
+from hilbert.ground.printing import brief, latex, latex_name, listing, text
 from hilbert.probability.points import DataPoints
 from hilbert.probability.variables import Applied
 
@@ -39,12 +39,13 @@ class Groups:
     def of(columns: Columns, keys: Sequence[sp.Expr], levels: Sequence[Levels]) -> Groups:
         return Groups(columns, tuple(keys), *crossed(levels, columns.n), levels)
 
-    def variable(self, values: Array, label: str) -> sp.Expr:
+    def variable(self, values: Array, label: str, mean_of: sp.Expr | None = None) -> sp.Expr:
         """The random variable that takes one of `values` in each group."""
         if (values == values[0]).all():
             return sp.Float(values[0]) if values[0] else sp.S.Zero
         identity = f"{listing(self.keys)} {next(_serial):012d} {self.token}"
-        return Lookup.of(_Table(self, values, identity), label, self.keys)
+        kind = Lookup if mean_of is None else Mean
+        return kind.of(_Table(self, values, identity, mean_of), label, self.keys)
 
     @cached_property
     def position(self) -> dict[tuple[Any, ...], int]:
@@ -81,6 +82,7 @@ class _Table:
     groups: Groups
     values: Array
     identity: str
+    mean_of: sp.Expr | None
 
     def at(self, levels: Sequence[Levels]) -> Array:
         codes, count = crossed(levels, len(levels[0][0]))
@@ -154,7 +156,19 @@ class Level(Lookup):
         return f"1{{{text(self.arguments[0])} = {self.function.level}}}"
 
     def _latex(self, printer: Any) -> str:
-        return rf"\mathbf{{1}}\{{{latex(self.arguments[0])} = {latex_name(str(self.function.level), upright=True)}\}}"
+        level = latex_name(str(self.function.level), upright=True)
+        return rf"\mathbf{{1}}\{{{latex(self.arguments[0])} = {level}\}}"
+
+
+class Mean(Lookup):
+    """The mean of a variable within each group."""
+
+    def _sympystr(self, printer: Any) -> str:
+        return f"E[{brief(self.function.mean_of)} | {listing(self.arguments)}]"
+
+    def _latex(self, printer: Any) -> str:
+        f, given = brief(self.function.mean_of, typeset=True), listing(self.arguments, typeset=True)
+        return rf"\operatorname{{E}}\left[{f} \,\middle|\, {given}\right]"
 
 
 def numeric_names(f: sp.Basic) -> set[str]:

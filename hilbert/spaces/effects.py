@@ -91,8 +91,9 @@ class Effects(Subspace):
 
         if self.starts[-1] > _DIRECT:
             raise TooLarge(
-                f"Beside the largest factor there are {self.starts[-1]:,} levels; leverages, and the rank of three "
-                f"factors or more, are limited to {_DIRECT:,}. With two factors use clusters, or cov='HC1'."
+                f"Beside the largest factor there are {self.starts[-1]:,} levels; leverages, and the rank "
+                f"of three factors or more, are limited to {_DIRECT:,}. With two factors use clusters or "
+                "cov='HC1'; with more, merge levels."
             )
         C, G = self._tables
         S, scale = G - C.T @ (C * (1 / self.totals)[:, None]), np.sqrt(G.diagonal())

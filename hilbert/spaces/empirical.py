@@ -18,7 +18,7 @@ from hilbert.ground.arrays import Array, frozen
 from hilbert.ground.blocks import single
 from hilbert.ground.column import factorize, library, precision
 from hilbert.ground.errors import BadInput, NotConverged
-from hilbert.ground.printing import listing, text
+from hilbert.ground.printing import listing
 from hilbert.probability.expansion import Expansion
 from hilbert.probability.levels import Groups, Level, row_variable
 from hilbert.probability.points import DataPoints
@@ -32,7 +32,7 @@ from hilbert.spaces.samples import DistributedSample, Sample, atom_family
 
 
 class Empirical(NumericL2, RowSpace):
-    """The space with ⟨u, v⟩ = Pₙ[uv], the mean over the rows of `data`: a frame, a table or a dict of columns.
+    """The space with ⟨u, v⟩ = Pₙ[uv], the mean over the rows of a frame, a table or a dict of columns.
 
     `weights` is a column's name or an array; a row of weight zero is deleted. Rows with a gap in the
     columns `drop_missing` are deleted too. Any other gap in a column in use is an error.
@@ -121,8 +121,9 @@ class Empirical(NumericL2, RowSpace):
             alone = super().solve(polynomials, [])
             if alone.rank < alone.k:
                 raise NotConverged(
-                    f"Polynomials of degree {degree} in {x.name} cannot be told apart on these data. Lower the "
-                    "degree, or give an orthogonal basis as functions: apply(np.polynomial.Chebyshev.basis(j), x)."
+                    f"Polynomials of degree {degree} in {x.name} cannot be told apart on these data. "
+                    "Lower the degree, or give an orthogonal basis as functions: "
+                    "apply(np.polynomial.Chebyshev.basis(j, [low, high]), x)."
                 )
 
     def lines(self, fs: Sequence[sp.Expr]) -> Array:
@@ -144,7 +145,7 @@ class Empirical(NumericL2, RowSpace):
     def conditional(self, fs: Sequence[sp.Expr], given: Sequence[sp.Expr]) -> list[sp.Expr]:
         groups = self.groups(given)
         means = [group_means(groups, self.sample.local.weights, line) for line in self.lines(fs)]
-        return [groups.variable(mean, _label(f)) for f, mean in zip(fs, means, strict=True)]
+        return [groups.variable(mean, "mean", f) for f, mean in zip(fs, means, strict=True)]
 
     def conditional_covariances(
         self, pairs: Sequence[tuple[sp.Expr, sp.Expr]], given: Sequence[sp.Expr]
@@ -221,7 +222,3 @@ class Empirical(NumericL2, RowSpace):
         return [
             self._each_row(rng.standard_normal(self.n) / np.sqrt(self.n), "probe") for _ in range(2)
         ], True
-
-
-def _label(f: sp.Expr) -> str:
-    return f"mean_{text(f)}" if f.is_Symbol else "mean"

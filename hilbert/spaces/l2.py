@@ -31,7 +31,7 @@ class L2(Space):
         return Span(self, [f for item in vectors for f in listed(item)])
 
     def functions_of(self, *arguments: Any, times: Any = None) -> Subspace:
-        """All functions of the arguments, so that projecting is conditioning; or all Σ `times`ⱼ·hⱼ of them."""
+        """All functions h of the arguments, so that projecting is conditioning; or all Σ `times`ⱼ·hⱼ."""
         given = self.vectors([f for item in arguments for f in listed(item)])
         factors = None if times is None else self.vectors(times)
         given = [g for g in dict.fromkeys(given) if not g.is_number]

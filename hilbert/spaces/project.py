@@ -41,7 +41,8 @@ def column_space(X: Any, metric: Any = None) -> Span:
     """
     if isinstance(X, Space | str) or not (hasattr(X, "__len__") or hasattr(X, "shape")):
         raise BadInput(
-            f"A subspace or a matrix is needed, not {X!r}. For random variables, write H.span(1, X) in a space H."
+            f"A subspace or a matrix is needed, not {X!r}. "
+            "For random variables, write H.span(1, X) in a space H."
         )
     columns, _ = read(X, "x")
     return Span(Euclidean(columns.n, metric), columns)

@@ -47,7 +47,7 @@ class Anova(Displayed):
 
 
 def anova(v: Any, *subspaces: Any) -> Anova:
-    """Sums of squares and classical F tests for nested subspaces U0 ⊆ U1 ⊆ …, against the residual of the last.
+    """Sums of squares and classical F tests for U0 ⊆ U1 ⊆ …, against the residual of the last.
 
     >>> from hilbert import Empirical
     >>> H = Empirical({"g": list("aabb"), "y": [1, 3, 6, 8]})

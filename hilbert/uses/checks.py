@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
-from hilbert.algebra.space import Space, Vectors, adapt
+from hilbert.algebra.space import Space, Vectors
+from hilbert.algebra.user import adapt
 from hilbert.ground.errors import BadInput, Undecided
 from hilbert.ground.scalars import exact
 from hilbert.ground.symbolic import is_zero

@@ -9,15 +9,14 @@ import numpy as np
 import sympy as sp
 
 from hilbert.algebra.projection import LinearProjection, Projection
-from hilbert.algebra.solution import matrix_of, solve_exactly
-from hilbert.ground.arrays import Array, frozen, norms
+from hilbert.ground.arrays import Array, frozen
 from hilbert.ground.errors import BadInput, NotEstimable, TooLarge
 from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import listing
 from hilbert.ground.table import Displayed, Table
-from hilbert.spaces.project import column_space
 from hilbert.spaces.rows import RowSpace
 from hilbert.uses import covariance
+from hilbert.uses.hypotheses import Test, wald
 from hilbert.uses.tails import f_tail, floats, t_quantile
 
 
@@ -64,27 +63,8 @@ class Estimate(Displayed):
         return Table("Estimate", ["", "value", "se"], [["", *row] for row in rows])
 
 
-@dataclass(frozen=True, repr=False)
-class Test(Displayed):
-    """Wald's test of Cα = value, as an F statistic on `df` = (restrictions, residual) degrees of freedom."""
-
-    __test__ = False
-    F: Any
-    df: tuple[int, int]
-
-    @property
-    def pvalue(self) -> Any:
-        return f_tail(self.F, *self.df)
-
-    def _table(self) -> Table:
-        symbolic = getattr(self.F, "free_symbols", None)
-        rows = [["", F, "" if symbolic else f_tail(F, *self.df)] for F in np.ravel(self.F)]
-        title = f"F test on {self.df[0]} and {self.df[1]} degrees of freedom"
-        return Table(title, ["", "F", "p"], rows, digits={"F": 4, "p": 2})
-
-
 class Inference(Displayed):
-    """Entries for terms that are not estimable are NaN. Several responses add a last axis, or to `cov` a first."""
+    """What is not estimable is NaN. Several responses add a last axis, or to `cov` a first."""
 
     def __init__(self, fit: Any, kind: str, clusters: Any) -> None:
         self.fit, self.kind, self._space = fit, kind, data_space(fit, "infer")
@@ -222,32 +202,9 @@ class Inference(Displayed):
 
     def test(self, C: Any, value: Any = 0) -> Test:
         """The F test of Cα = value. Each row of C is one restriction, as in `estimate`."""
-        solution, (C, _) = self._solution, self._functionals(C)
-        value = solution.numbers(value).ravel()
-        if len(value) not in (1, len(C)):
-            raise BadInput(
-                f"There are {len(C)} restrictions and {len(value)} values. Give one value, or one for each."
-            )
-        C, value = _independent(C, np.broadcast_to(value, len(C)))
-        dual, d = solution.dual(C), self.fit.solution.estimate(C) - value[:, None]
-        if self._covariance.is_blind(dual).any():
-            raise NotEstimable(
-                "This hypothesis rests on a row of leverage one. Only cov='classical' can test it."
-            )
-        if solution.is_exact:
-            matrices = self._covariance.matrices(dual)
-            if any(column_space(matrix_of(V)).dim < len(C) for V in matrices):
-                raise _singular()
-            F = np.array([e @ solve_exactly(V, e[:, None])[:, 0] for V, e in zip(matrices, d.T, strict=True)])
-        else:
-            # In an orthonormal basis of the restrictions, so that their scales and overlaps cost no digits.
-            Q, R = np.linalg.qr((dual / norms(dual)[:, None]).T)
-            values, vectors = np.linalg.eigh(self._covariance.working(Q.T))
-            if (values[:, 0] <= 1e-14 * values[:, -1]).any():
-                raise _singular()
-            t = np.linalg.solve(R.T, d / norms(dual)[:, None] / solution.scales).T
-            F = ((t[:, None, :] @ vectors)[:, 0] ** 2 / values).sum(axis=1)
-        return Test(self._each(F / len(C)), (len(C), self.df))
+        C = self._functionals(C)[0]
+        F, restrictions = wald(self.fit.solution, self._covariance, C, value)
+        return Test(self._each(F), (restrictions, self.df))
 
     def _rows(self) -> tuple[list[str], list[list[Any]]]:
         """The table's header, and its rows for each response in turn."""
@@ -282,6 +239,9 @@ class Inference(Displayed):
         notes = [
             f"{self.kind} standard errors; 95% limits; {self.n} rows; t with {self.df} degrees of freedom."
         ]
+        if single and not self._solution.is_exact:
+            sigma = self._solution.distance[0] * np.sqrt(self._solution.family.mass / self._residual_df)
+            notes.append(f"R² {self.r2:.4f}; residual standard deviation {sigma:.4g}.")
         for lost, why in (
             (~self._solution.determined, "Not estimable, being linearly dependent on other terms"),
             (
@@ -295,24 +255,7 @@ class Inference(Displayed):
             for row, error in zip(rows, self._solution.error.T.flat, strict=True):
                 if abs(row[0]) <= error:  # nothing but rounding
                     row[0], row[2] = 0.0, row[2] if np.isnan(row[2]) else 0.0
+                    row[4:] = [0.0 if abs(limit) <= error else limit for limit in row[4:]]
         rows = [[*(name[1:] if single else name), *row] for name, row in zip(names, rows, strict=True)]
         header = ["term", *header] if single else ["response", "term", *header]
         return Table(self.fit._title(), header, rows, notes + self._space.notes(), digits={"t": 3, "p": 2})
-
-
-def _independent(C: Array, value: Array) -> tuple[Array, Array]:
-    """The same restrictions without those that follow from the others."""
-    span = column_space(C)
-    if span.dim == 0 or value not in span:
-        raise BadInput("These restrictions are empty or contradict one another. Check C and value.")
-    if span.dim == len(C):
-        return C, value
-    basis = span.space.vectors(span.independent).array()  # type: ignore[attr-defined]
-    return basis @ C, basis @ value
-
-
-def _singular() -> NotEstimable:
-    return NotEstimable(
-        "The covariance of these restrictions is singular: there are too few clusters, or the fit is perfect. "
-        "Test fewer restrictions at once."
-    )

@@ -29,7 +29,8 @@ def sandwich(fit: Any) -> Sandwich:
         )
     if not isinstance(fit.space, L2):
         raise BadInput(
-            f"sandwich needs an L2 space, not {fit.space!r}. For arrays use infer(fit, cov='HC0'), which is V/n."
+            f"sandwich needs an L2 space, not {fit.space!r}. "
+            "For arrays use infer(fit, cov='HC0'), which is V/n."
         )
     return Sandwich(fit, fit.space)
 

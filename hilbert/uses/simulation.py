@@ -124,7 +124,8 @@ class _Job:
         on_spans = isinstance(fit, LinearProjection) and fit.absorbed is None
         if not on_spans or (W is None and isinstance(fit, InstrumentedProjection)) or len(fit.targets) != 1:
             raise BadInput(
-                "simulate needs the projection of one random variable on a span, with at most a span of instruments."
+                "simulate needs the projection of one random variable on a span, "
+                "with at most a span of instruments."
             )
         if not isinstance(fit.space, L2):
             raise BadInput(
