@@ -20,6 +20,7 @@ Monomial = frozenset[tuple[sp.Expr, Any]]
 Terms = dict[Monomial, Any]
 ONE: Monomial = frozenset()
 MAX_PRODUCTS = 2_000_000
+_SMALL_PRIMES = {"limit": 10_000, "use_rho": False, "use_pm1": False}  # the other methods can raise
 
 
 def number(r: Any) -> Any:
@@ -120,7 +121,7 @@ def _terms(f: sp.Expr) -> Terms:
     if f is sp.I:
         return _power(sp.S.NegativeOne, sp.S.Half)
     if isinstance(f, sp.log) and f.args[0].is_Rational:
-        primes = sp.factorrat(f.args[0], limit=10_000)
+        primes = sp.factorrat(f.args[0], **_SMALL_PRIMES)
         return {frozenset({(sp.log(p), 1)}): int(k) for p, k in primes.items()}
     if isinstance(f, sp.erf):
         return accumulate({ONE: 1}, terms(sp.erfc(f.args[0])), c=-1)
@@ -132,6 +133,8 @@ def _terms(f: sp.Expr) -> Terms:
         and 0 < shift[0] < 50
     ):
         return terms(sp.factorial(shift[1]) * sp.Mul(*(shift[1] + i + 1 for i in range(shift[0]))))
+    if isinstance(f, sp.gamma) and f.has(sp.floor, sp.ceiling):  # as k·Γ(k), it would be undefined at 0
+        return terms(sp.factorial(f.args[0] - 1))
     if isinstance(f, sp.gamma | sp.beta) and (simpler := f._eval_expand_func()) != f:
         return terms(simpler)
     return {frozenset({(f, 1)}): 1}
@@ -149,7 +152,7 @@ def _power(base: sp.Expr, exponent: sp.Expr) -> Terms:
         return power(terms(base), int(exponent))
     if exponent.is_Rational:
         if base.is_Integer and base > 0:
-            primes = sp.factorint(base, limit=10_000).items()
+            primes = sp.factorint(base, **_SMALL_PRIMES).items()
             return {frozenset((sp.Integer(p), number(k * exponent)) for p, k in primes): 1}
         return {frozenset({(base, number(exponent))}): 1}
     product: Terms = {ONE: 1}

@@ -60,14 +60,14 @@ def _watch(caller: int, limits: Limits, done: threading.Event) -> None:
     interrupt, thread = ctypes.pythonapi.PyThreadState_SetAsyncExc, ctypes.c_ulong(caller)
     while not done.wait(0.02):  # and so again, should the exception be swallowed
         late = next((limit for limit in limits[:] if limit[0] < time.monotonic()), None)
-        if late and not _is_importing(caller):
+        if late and not _is_fragile(caller):
             stop = ctypes.py_object(late[1])
             if late in limits:  # no other thread gets its turn between this test and the call
                 interrupt(thread, stop)
 
 
-def _is_importing(thread: int) -> bool:
-    """A module that is stopped half way may never import again."""
+def _is_fragile(thread: int) -> bool:
+    """Whether it is importing a module or starting a thread, which must not be stopped half way."""
     frames = [frame for frame, _ in walk_stack(sys._current_frames()[thread])]
     inner = frames[: next((i for i, frame in enumerate(frames) if frame.f_code is _limited.__code__), 0)]
-    return any(frame.f_globals.get("__name__") == "importlib._bootstrap" for frame in inner)
+    return any(frame.f_globals.get("__name__") in ("importlib._bootstrap", "threading") for frame in inner)

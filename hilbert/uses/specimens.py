@@ -7,12 +7,15 @@ import random
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from hilbert.ground.errors import HilbertError
+from hilbert.probability.distribution import Distribution
 from hilbert.probability.exact import Expectation
+from hilbert.probability.exact.facts import Facts
 from hilbert.probability.exact.setting import Setting
 from hilbert.probability.families.finite import Finite
 from hilbert.probability.families.unknown import Unknown
@@ -22,62 +25,94 @@ from hilbert.probability.substitution import substitution
 from hilbert.probability.variables import indicator, polynomials
 
 Design = list[list[sp.Expr]]  # a row for each point: its probability, and then its coordinates
+# Where the points lie. Small integers read best; the others meet ranges, or reach far.
+_GRIDS: list[Sequence[Any]] = [
+    range(-1, 3),
+    range(1, 7),
+    range(-4, 5),
+    [Fraction(k, 8) for k in range(1, 8)],
+    [0, *(sign * k for sign in (1, -1) for k in (1, 3, 20, 1000))],
+]
 
 
-class Specimen(NamedTuple):
-    """A law without unknown parts, and the values in it of the parameters and undefined functions."""
+class Specimen:
+    """One such law at random, with about this many points for each `Unknown`.
 
-    law: Law
-    values: dict[Any, sp.Expr]
-    change: Callable[[sp.Basic], sp.Basic]
+    Parameters and undefined functions get their `values` on first sight, so a claim may bring its own.
+    """
 
+    def __init__(self, P: Law, points: int, dependent: bool, seed: int) -> None:
+        """BadInput if the draw breaks a range."""
+        self.P, self.rng = P, random.Random(seed)
+        self.grid = _GRIDS[max(seed - 2, 0) % len(_GRIDS)]
+        self.values: dict[Any, sp.Expr] = {}
+        self.values |= next(Setting(P, 0).facts_of([]).specimens(P.parameters, seed), {})
+        self._steps: list[Step] = []
+        for step in P.steps:
+            if isinstance(step.rule, Unknown):
+                parents = P.parents(step.symbols[0]) if dependent else ()
+                step = Step(step.symbols, self._finite(step.rule, parents, points))
+            self._steps.append(step)
+        self.law = self._law(self.change)
 
-def specimen(P: Law, points: int, dependent: bool, seed: int) -> Specimen:
-    """One at random, with about this many points for each `Unknown`. BadInput if the draw breaks a range."""
-    rng = random.Random(seed)
-    values = next(Setting(P, 0).facts_of([]).specimens(P.parameters, seed), {})
-    for call in {f.name: f for f in sp.ordered(P.functions)}.values():
-        xs = call.args if all(x.is_Symbol for x in call.args) else sp.symbols(f"x:{len(call.args)}")
-        bounded = any(claim.has(call.func) for claim in P.assumptions)
-        values[call.func(*xs)] = _function(xs, bounded, rng)
-    known = P.subs(values) if values else P
-    model: dict[Any, Any] = {}
-    for step in known.steps:
-        parents = known.parents(step.symbols[0]) if dependent else ()
-        is_unknown = isinstance(step.rule, Unknown)
-        model[step.symbols] = _finite(step, parents, model, points, rng) if is_unknown else step.rule
-    return Specimen(Law(model), values, substitution(P.symbols, P.coordinates, values))
+    @property
+    def family(self) -> Law:
+        """The law with its parameters left as symbols."""
+        return self._law(self.with_functions)
 
+    def _law(self, change: Callable[[sp.Basic], sp.Basic]) -> Law:
+        return Law({xs: r.map(change) if isinstance(r, Distribution) else change(r) for xs, r in self._steps})
 
-def _function(xs: Sequence[sp.Symbol], bounded: bool, rng: random.Random) -> sp.Expr:
-    """A quadratic; or, where there is a range to keep, steps inside (0, 1)."""
-    if not bounded:
-        return sp.Add(*(rng.choice((-1, 0, 1, 1, 2)) * m for m in polynomials(xs, 2)))
-    steps = sp.Add(*(rng.choice((-2, -1, 1, 2)) * indicator(x > rng.choice((0, 0, 1))) for x in xs))
-    return sp.S.Half + steps / (6 * len(xs) or 1)
+    def with_functions(self, f: sp.Basic) -> sp.Basic:
+        """f with formulas for its undefined functions."""
+        if not (calls := f.atoms(AppliedUndef)):
+            return f
+        for call in sp.ordered(calls):
+            if all(key.func != call.func for key in self.values):
+                named = all(x.is_Symbol for x in call.args) and len(set(call.args)) == len(call.args)
+                xs = call.args if named else sp.symbols(f"x:{len(call.args)}")
+                self.values[call.func(*xs)] = self._function(call.func, xs)
+        f = substitution({}, (), {key: value for key, value in self.values.items() if not key.is_Symbol})(f)
+        return f.doit() if f.has(sp.Derivative) else f
 
+    def change(self, f: sp.Basic) -> sp.Basic:
+        """f with values for all but the coordinates."""
+        f, numbers = self.with_functions(f), {}
+        for x in sp.ordered(f.free_symbols):
+            if (own := self.P.symbols.get(x.name, x)) not in self.P.coordinates:
+                if own not in self.values:
+                    self.values |= next(Facts((), {}, frozenset()).specimens([own], self.rng.getrandbits(30)))
+                numbers[x] = self.values[own]
+        return f.xreplace(numbers)
 
-def _finite(step: Step, parents: Sequence[sp.Symbol], model: Any, points: int, rng: random.Random) -> Finite:
-    """One design, or two between which the parents choose."""
-    rule = step.rule
-    assert isinstance(rule, Unknown)
-    points = max(points, rule.size + 1) if rule.cov or points > 2 else points
-    design = _design(rule, points, rng)
-    if parents:
-        index = sp.Add(*rng.sample(list(parents), rng.randint(1, min(2, len(parents)))))
-        cut = sp.S.Zero
-        with suppress(HilbertError):
-            cut = sp.floor(Expectation(Law(model), 0).of([index])[0] * 2) / 2
-        design = [
-            [sp.Piecewise((a, index > cut), (b, True)) for a, b in zip(*rows, strict=True)]
-            for rows in zip(design, _design(rule, points, rng), strict=True)
-        ]
-    masses: dict[tuple[sp.Expr, ...], sp.Expr] = {}
-    for probability, *z in design:
-        shifts = zip(rule.mean or [0] * len(z), _scaled(rule, z), strict=True)
-        outcome = tuple(mean + noise for mean, noise in shifts)
-        masses[outcome] = masses.get(outcome, 0) + probability
-    return Finite(masses)
+    def _function(self, function: Any, xs: Sequence[sp.Symbol]) -> sp.Expr:
+        """A quadratic; or, where there is a range to keep, positive steps, at first below 1."""
+        rng = self.rng
+        if not any(claim.has(function) for claim in self.P.assumptions):
+            return sp.Add(*(rng.choice((-1, 1, 2, 3)) * m for m in polynomials(xs, 2)))
+        steps = sp.Add(*(rng.choice((-2, -1, 1, 2)) * indicator(x > rng.choice((0, 0, 1))) for x in xs))
+        scale = rng.choice((1, 8, sp.Rational(1, 8))) if sp.Tuple(*self.P.stated).has(function) else 1
+        return scale * (sp.S.Half + steps / (6 * len(xs) or 1))
+
+    def _finite(self, rule: Unknown, parents: Sequence[sp.Symbol], points: int) -> Finite:
+        """One design, or two between which the parents choose."""
+        rng, points = self.rng, max(points, rule.size + 1)
+        design = _design(rule, points, self.grid, rng)
+        if parents:
+            index = sp.Add(*rng.sample(list(parents), rng.randint(1, min(2, len(parents)))))
+            cut = sp.S.Zero
+            with suppress(HilbertError):
+                cut = sp.floor(Expectation(self._law(self.change), 0).of([index])[0] * 2) / 2
+            design = [
+                [sp.Piecewise((a, index > cut), (b, True)) for a, b in zip(*rows, strict=True)]
+                for rows in zip(design, _design(rule, points, self.grid, rng), strict=True)
+            ]
+        masses: dict[tuple[sp.Expr, ...], sp.Expr] = {}
+        for probability, *z in design:
+            shifts = zip(rule.mean or [0] * len(z), _scaled(rule, z), strict=True)
+            outcome = tuple(mean + noise for mean, noise in shifts)
+            masses[outcome] = masses.get(outcome, 0) + probability
+        return Finite(masses)
 
 
 def _scaled(rule: Unknown, z: list[sp.Expr]) -> list[sp.Expr]:
@@ -87,8 +122,8 @@ def _scaled(rule: Unknown, z: list[sp.Expr]) -> list[sp.Expr]:
     return [sp.sqrt(v) * x for v, x in zip(rule.var, z, strict=True)] if rule.var else z
 
 
-def _design(rule: Unknown, points: int, rng: random.Random) -> Design:
-    """Points in small integers; centred, standardised and uncorrelated as far as the rule states moments."""
+def _design(rule: Unknown, points: int, grid: Sequence[Any], rng: random.Random) -> Design:
+    """Points on the grid; centred, standardised and uncorrelated as far as the rule states moments."""
     weights = [1] * points if rng.random() < 0.7 else [rng.randint(1, 2) for _ in range(points)]
     p = [Fraction(w, sum(weights)) for w in weights]
 
@@ -100,7 +135,7 @@ def _design(rule: Unknown, points: int, rng: random.Random) -> Design:
     for _ in range(rule.size):
         best: tuple[list[Any], Fraction] | None = None
         for _ in range(60):
-            z: list[Any] = [rng.randint(-1, 2 + points // 8) for _ in p]
+            z: list[Any] = rng.choices(grid, k=points)
             centred = z
             for u in [[1] * points, *(columns if rule.cov else ())]:
                 slope = inner(centred, u) / inner(u, u)

@@ -18,7 +18,7 @@ class Bound(sp.AtomicExpr):
     """A coordinate inside E[…], where it is no longer free."""
 
     __slots__ = ("symbol",)
-    is_commutative = is_real = True
+    is_commutative = is_real = _diff_wrt = True
     is_number = False
 
     def __new__(cls, symbol: sp.Symbol) -> Any:
@@ -100,6 +100,14 @@ def _is_known(g: sp.Expr, given: Level, coordinates: Collection[sp.Symbol]) -> b
     return all(x in given or x not in coordinates for x in g.free_symbols)
 
 
+def _is_finer(level: Level, given: Level, coordinates: Collection[sp.Symbol]) -> bool:
+    """Whether `level` plainly tells all that `given` does, and more."""
+    return given < level or (
+        all(_is_known(g, level, coordinates) for g in given)
+        and not all(_is_known(g, given, coordinates) for g in level)
+    )
+
+
 def _levels(g: sp.Basic) -> set[Level]:
     if isinstance(g, Expected):
         return set() if g.level is None else {g.level}
@@ -119,7 +127,7 @@ def tower(p: Terms, given: Level, coordinates: Collection[sp.Symbol]) -> Terms:
     total: Terms = {}
     for m, c in p.items():
         levels = (g.level for g, _ in m if isinstance(g, Expected))
-        for level in (t for t in levels if t is not None and given < t):
+        for level in (t for t in levels if t is not None and _is_finer(t, given, coordinates)):
             if all(_is_known(g, level, coordinates) for g, _ in m) and (inner := _unfolded(m, level)):
                 T.accumulate(total, tower(inner, given, coordinates), c=c)
                 break
@@ -142,7 +150,8 @@ def expected(p: Terms, given: Level, coordinates: Collection[sp.Symbol]) -> Term
 
     total: Terms = {}
     for m, known in T.group(canonical(p), is_hidden).items():
-        finer = [t for g, _ in m for t in _levels(g) if given < t]
+        levels = [t for g in (*T.generators([m]), *(given if m else ())) for t in _levels(g)]
+        finer = [t for t in levels if _is_finer(t, given, coordinates)]
         if not finer:
             T.accumulate(total, T.multiply(known, node(m)))
             continue
