@@ -36,7 +36,7 @@ NAMES = [
     "$x$",
     r"\(y\)",
     r"\begin{a}",
-    "a_b_c",
+    "a_b^c",
     "50% & #1",
     "}{",
     "two\nlines",
@@ -78,6 +78,11 @@ def test_an_irrational_coefficient_stands_beside_its_decimals():
 def test_equations_that_are_not_those_of_the_terms_are_not_shown():
     H = Exact(P)
     assert "ν" not in repr(project(Y, H.span(1, X), instruments=[1, X**2]))
+
+
+def test_solutions_are_listed_by_term():
+    solutions = project(X, Exact(P).span(X, 2 * X)).solutions
+    assert [row(solutions, term)[0] for term in ("X", "2*X")] == ["1/5", "2/5"]
 
 
 def test_rounding_is_not_shown_as_a_number():
@@ -164,6 +169,7 @@ def test_names_stay_text(name):
             assert outside in ("$", "\\") or not set(outside) & set("$\\")
     escaped = latex(sp.Symbol(name))
     assert escaped in fit.subspace._repr_latex_()
+    escaped = escaped.replace(r"{}^{\wedge}", "")
     assert set(re.findall(r"\\[a-z]+", escaped)) <= {r"\mathrm", r"\text", r"\backslash"}
     bare = re.sub(r"\\[#$%&_{} ]|\\backslash |\{[<>=\"]\}|\\text", "", escaped.removeprefix(r"\mathrm{")[:-1])
     assert not set(bare) & set("\\#$%&_{}<>^~")

@@ -222,7 +222,7 @@ def test_other_variables_are_held_fixed():
     fit = project(Y, H.span(1, X, A))
     (held,) = drawn(curves(fit, at={A: 1}), "fit")
     assert held[:, 1] == pytest.approx(held[:, 0] + 3)
-    for options in ({}, {"x": X}):
+    for options in ({}, {"x": X}, {"at": [1]}):
         with pytest.raises(BadInput, match="at="):
             curves(fit, **options)
 

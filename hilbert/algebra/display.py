@@ -55,9 +55,9 @@ def solutions(all_: Solutions) -> Table:
     ]
     blocks = [x if x.dtype == object else _without_rounding(x, np.abs(x).max(0, initial=0)) for x in blocks]
     header = ["particular"] * blocks[0].shape[1] + [f"null[:, {j}]" for j in range(blocks[1].shape[1])]
-    rows = [[j, *row] for j, row in enumerate(np.hstack(blocks))]
+    rows = [[term, *row] for term, row in zip(all_.terms, np.hstack(blocks), strict=True)]
     title = "All solutions: particular + null @ t" if blocks[1].size else "The only solution"
-    return Table(title, ["", *header], rows)
+    return Table(title, ["term", *header], rows)
 
 
 def _notes(fit: Projection) -> list[str | Line]:

@@ -16,7 +16,7 @@ _ESCAPES = {
     **{character: rf"\text{{{character}}}" for character in "-'\"`"},
     **dict.fromkeys(" \n\r\t", r"\ "),
     "\\": r"\backslash ",
-    "^": r"\hat{\ }",
+    "^": r"{}^{\wedge}",
     "~": r"{\sim}",
 }
 _SPELLED = (
@@ -51,7 +51,7 @@ class _Ordered(Printer):
 class _Text(_Ordered, StrPrinter):
     def _print_Piecewise(self, expr: sp.Piecewise) -> str:
         condition = _condition(expr)
-        return self._print_Function(expr) if condition is None else f"1{{{self._print(condition)}}}"  # type: ignore[no-any-return]
+        return self._print_Function(expr) if condition is None else f"1{{{self._print(condition)}}}"
 
     def _print_Equality(self, expr: sp.Eq) -> str:
         return f"{self._print(expr.lhs)} = {self._print(expr.rhs)}"

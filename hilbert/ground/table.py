@@ -18,11 +18,13 @@ _MOST_ROWS = 30
 _MOST_COLUMNS = 9
 _WIDEST = 60  # a longer cell does not widen its column
 _PATIENCE = 3.0  # seconds
-# Many viewers run no MathJax on HTML. Until one has put elements in a formula, its plain text shows instead.
 _STYLE = (
-    "<style>.hilbert-math:not(:has(span *))>span{display:none}"
+    # Many viewers run no MathJax on HTML. Until one has put elements in a formula, its plain text shows.
+    ".hilbert-math:not(:has(span *))>span{display:none}"
     ".hilbert-math:not(:has(span *))::before{content:attr(data-text);white-space:pre-wrap}"
-    "p.hilbert-math::before{font-family:monospace}</style>"
+    "p.hilbert-math::before{font-family:monospace}"
+    # MathJax 2, in nbconvert's exports, would measure a cell before filling it and break lines to that width.
+    "td .hilbert-math .mjx-test>*{float:none!important}"
 )
 
 
@@ -62,10 +64,10 @@ class Table:
 
     def _cells(self, write: Callable[[Any], str]) -> tuple[list[list[str]], list[bool]]:
         """The header, if any, and the rows that are shown; and which columns go to the left."""
-        rows = list(self.rows)
-        if len(rows) > _MOST_ROWS:
-            rows[_MOST_ROWS - 10 : -5] = [[...] * len(rows[0])]
-        rows, header = [shortened(row, _MOST_COLUMNS) for row in rows], shortened(self.header, _MOST_COLUMNS)
+        kept = list(self.rows)
+        if len(kept) > _MOST_ROWS:
+            kept[_MOST_ROWS - 10 : -5] = [[...] * len(kept[0])]
+        rows, header = [shortened(row, _MOST_COLUMNS) for row in kept], shortened(self.header, _MOST_COLUMNS)
         left = [j == 0 or not any(map(_is_number, cells)) for j, cells in enumerate(zip(*rows, strict=True))]
         for j, name in enumerate(header):
             for row in rows if name in self.digits else ():
@@ -98,7 +100,7 @@ class Table:
                 f'<table style="margin-left:0;table-layout:auto">{head}<tbody>{body}</tbody></table>'
             )
         parts += [f"<div><small>{_html(note)}</small></div>" for note in self.notes]
-        return f"<div>{_STYLE}{''.join(parts)}</div>"
+        return f"<div><style>{_STYLE}</style>{''.join(parts)}</div>"
 
 
 class Displayed:

@@ -115,7 +115,8 @@ def _violins(levels: Array, values: Array, weights: Array) -> list[tuple[float, 
 def _shading(ax: Axes, cloud: Cloud) -> None:
     """Darker where the density is higher. Contours would turn the noise on a flat density into blotches."""
     x, y, weights = cloud
-    across, up = bulk(x, weights), bulk(y, weights)
+    across, (low, high) = bulk(x, weights), bulk(y, weights)
+    up = max(low - (high - low) / 8, y.min()), min(high + (high - low) / 8, y.max())  # room to fade out
     mass = gaussian_filter(np.histogram2d(y, x, 120, (up, across), weights=weights)[0], 2)
     # The densest fifth of the law is equally dark, or a pole would leave all the rest blank.
     shade = np.minimum(mass / np.quantile(mass, 0.8, weights=mass, method="inverted_cdf"), 1)

@@ -48,6 +48,8 @@ def curves(
     if not listed:
         raise BadInput("curves needs at least one result of project.")
     require_labels(labels, len(listed), "fit")
+    if at is not None and not isinstance(at, Mapping):
+        raise BadInput("at must map coordinates to values, as in at={A: 1}.")
     all_ = scenes(listed, x, at or {})
     if any(scene.levels != all_[0].levels for scene in all_):
         raise BadInput(f"The levels of {all_[0].x} differ between these fits. Draw them one at a time.")
@@ -147,7 +149,7 @@ def _background(ax: Axes, own: dict[Scene, str], alone: bool) -> None:
 
 
 def _means(ax: Axes, own: dict[Scene, str], alone: bool) -> None:
-    """The conditional mean of one target, unless it is among the fits. Laws that agree on it share a curve."""
+    """One target's conditional mean, unless it is among the fits. Laws that agree on it share a curve."""
     if any(map(_is_mean, own)):
         return
     means: dict[Any, list[OfLaw]] = {}

@@ -44,7 +44,8 @@ def geometry(
     triangles = [_triangle(fit, j) for j in range(len(fit.targets))]
     size = max(max(foot, abs(x), y) for foot, (x, y) in triangles) or 1.0
     ax, end, gap = canvas(ax), 0.0, size * (0.45 + 0.15 * (len(triangles) - 1))
-    names, notes = [label(name, 60) for name in labels or fit.space.labels(fit.targets, "v")], []
+    given = fit.space.labels(fit.targets, "v") if labels is None else labels
+    names, notes = [label(name, 60) for name in given], []
     for j, letter in enumerate(numbered("v", len(names))):
         if len(names[j]) > _LONGEST_NAME:
             notes.append(f"{letter} = {names[j]}")

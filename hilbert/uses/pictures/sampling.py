@@ -132,4 +132,5 @@ def _edges(errors: Array, reach: float) -> Array:
     ):
         width = steps.min() * np.ceil(width / steps.min())
         start = values[0] - steps.min() / 2 - width * np.floor((values[0] + reach) / width)
-    return start + width * np.arange(np.ceil((reach - start) / width - 1e-9) + 1)
+    edges: Array = start + width * np.arange(np.ceil((reach - start) / width - 1e-9) + 1)
+    return edges

@@ -89,7 +89,7 @@ class OfLaw(Scene):
         return self._draw(self.target) if drawable else None
 
     @cached_property
-    def places(self) -> Array:  # type: ignore[override]
+    def places(self) -> Array:
         x, _, weights = self.cloud or self._draw(sp.S.Zero)
         seen: Array = np.unique(x)
         low, high = bulk(x, weights)
