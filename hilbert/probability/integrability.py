@@ -35,7 +35,11 @@ def require_moment(law: Law, f: sp.Expr, power: int, weight: sp.Expr = sp.S.One)
             raise NotSquareIntegrable(
                 f"{name} has no mean: {cause}. Bound or transform it, or use a law with lighter tails."
             )
-        lack = "is not square integrable" if power == 2 else f"has no moment of order {power}"
+        lack = (
+            "is not square integrable (its second moment is infinite)"
+            if power == 2
+            else f"has no moment of order {power}"
+        )
         raise NotSquareIntegrable(f"{name} {lack}: {cause}. Bound or transform it, or drop the term.")
 
 
@@ -58,7 +62,7 @@ def _fault(law: Law, powers: Powers) -> str | None:
             law.memo[key] = next(filter(None, (_fault(law, p) for p in parts if len(parts) > 1)), None)
         elif free := law.free(sp.Tuple(*symbols)):
             law.memo[key] = _for_all_values(law, powers, free, symbols)
-        elif found := witness.undefined(law.needed(f.free_symbols), law.bounds, f):
+        elif found := _undefined(law, powers):
             if found.fault == "undefined":
                 raise BadInput(f"{text(f)} is {found}. Restrict it with Piecewise, or change its argument.")
             law.memo[key] = f"it is {found}" if len(powers) == 1 else _divergence(law, powers)
@@ -66,6 +70,15 @@ def _fault(law: Law, powers: Powers) -> str | None:
             law.memo[key] = _divergence(law, powers)
     cause: str | None = law.memo[key]
     return cause
+
+
+def _undefined(law: Law, powers: Powers) -> witness.Witness | None:
+    """Where the variable has no finite value, unless the weight is zero there."""
+    f, *weights = (g for g, _ in powers)
+    if (found := witness.undefined(law.needed(f.free_symbols), law.bounds, f)) and weights:
+        guarded = sp.Piecewise((f, weights[0] > 0), (0, True))
+        return witness.undefined(law.needed(guarded.free_symbols), law.bounds, guarded)
+    return found
 
 
 def _for_all_values(law: Law, powers: Powers, free: set[sp.Symbol], symbols: set[sp.Symbol]) -> str | None:

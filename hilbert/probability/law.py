@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from sympy.core.function import AppliedUndef
 
 from hilbert.ground.columns import Columns
 from hilbert.ground.errors import BadInput
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import latex, listing, text
 from hilbert.ground.scalars import count
 from hilbert.probability import validation

@@ -1,21 +1,17 @@
-"""Scrambled Sobol points, and the form of a law that turns them into draws without losing digits."""
+"""Scrambled Sobol points."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
-import sympy as sp
 
 from hilbert.ground.arrays import Array
-from hilbert.probability.distribution import Distribution, Univariate
-from hilbert.probability.families.multinormal import MultivariateNormal
+from hilbert.probability.distribution import Distribution
 from hilbert.probability.law import Law
 
 MOST_DIMENSIONS = 21_201  # for which scipy has direction numbers
-_FAR = 10_000
 
 
 @lru_cache(4)
@@ -53,40 +49,3 @@ def rows_of(law: Law, names: Sequence[str]) -> list[int]:
         rows += range(start, start + width) if symbols in wanted else ()
         start += width
     return rows
-
-
-def recentred(law: Law) -> tuple[Law, dict[sp.Symbol, sp.Expr]]:
-    """The law of the coordinates less any large locations, and the old coordinates in the new.
-
-    Draws of N(10⁹, 10⁻³) would keep only four digits of their spread.
-    """
-    model: dict[Any, Any] = {}
-    old: dict[sp.Symbol, sp.Expr] = {}
-
-    def less_constant(x: sp.Symbol, location: sp.Expr, scale: sp.Expr) -> sp.Expr:
-        location = sp.expand(location) if old and location.is_polynomial() else location
-        constant, rest = location.as_coeff_Add()
-        if abs(constant) <= _FAR * (scale if scale.is_number else 1):
-            return location
-        old[x] = x + constant
-        return rest
-
-    for symbols, rule in law.steps:
-        if old:
-            rule = (
-                rule.map(lambda f: f.xreplace(old)) if isinstance(rule, Distribution) else rule.xreplace(old)
-            )
-        if isinstance(rule, MultivariateNormal):
-            sds = [sp.sqrt(row[i]) for i, row in enumerate(rule.cov)]
-            if (mean := tuple(map(less_constant, symbols, rule.mean, sds))) != rule.mean:
-                rule = MultivariateNormal(mean, rule.cov)
-        elif isinstance(rule, Univariate):
-            (x,), (location, scale, standard) = symbols, rule.standard()
-            location = less_constant(x, location, scale)
-            if x in old:
-                model[z := sp.Symbol(f"{x.name} (standardised)")] = standard
-                rule = location + scale * z
-        elif not isinstance(rule, Distribution):
-            rule = less_constant(symbols[0], rule, sp.S.One)
-        model[symbols] = rule
-    return (Law(model) if old else law), old

@@ -13,17 +13,18 @@ import sympy as sp
 from hilbert.algebra.solution import Solution
 from hilbert.ground.arrays import Array
 from hilbert.ground.blocks import Block, Threaded
-from hilbert.ground.errors import NotConverged, TooLarge, Undecided
-from hilbert.ground.printing import listing
-from hilbert.ground.scalars import count, exact
+from hilbert.ground.errors import HilbertError, NotConverged, NotSquareIntegrable, TooLarge, Undecided
+from hilbert.ground.printing import listing, text
+from hilbert.ground.scalars import count
 from hilbert.probability import sobol
 from hilbert.probability.expansion import Expansion
 from hilbert.probability.law import Law
+from hilbert.probability.redrawn import Redrawn
 from hilbert.probability.variables import Applied
 from hilbert.spaces.integrated import Integrated
 from hilbert.spaces.kernel import Pointwise
 from hilbert.spaces.population import Population
-from hilbert.spaces.quadrature import Quadrature
+from hilbert.spaces.quadrature import Quadrature, exact_all
 from hilbert.spaces.rows import score_sums
 from hilbert.spaces.samples import atom_family
 
@@ -57,7 +58,7 @@ class MonteCarlo(Integrated):
                 "Ask for fewer, or use Empirical on P.sample(n)."
             )
         self._bits = min(self.n // _SCRAMBLINGS, _RUN // self._width).bit_length() - 1
-        self._drawn, self._old = sobol.recentred(P)
+        self._redrawn = Redrawn(P)
         self._kept: dict[int, dict[str, Array]] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -69,8 +70,9 @@ class MonteCarlo(Integrated):
     def _draws(self, names: list[str], scrambling: int) -> dict[str, Array]:
         kept = self._kept.get(scrambling, {})
         if not kept.keys() >= set(names):
-            cells, rows = sobol.net(self._width, self._bits), sobol.rows_of(self._drawn, names)
-            kept = kept | self._drawn.at(sobol.scrambled(cells, rows, [self.seed, scrambling]), names)
+            law = self._redrawn.law
+            cells, rows = sobol.net(self._width, self._bits), sobol.rows_of(law, names)
+            kept = kept | law.at(sobol.scrambled(cells, rows, [self.seed, scrambling]), names)
             if len(kept) * self.n <= _KEPT:
                 self._kept[scrambling] = kept
         return kept
@@ -83,9 +85,10 @@ class MonteCarlo(Integrated):
 
     def atoms(self, fs: Sequence[sp.Expr], moment: int = 2) -> tuple[Expansion, Pointwise]:
         space: Population = self
-        if self._old:
-            space, fs = Population(self._drawn), [f.xreplace(self._old) for f in self.own(fs, moment)]
-            space.weight = self.weight.xreplace(self._old)
+        own = [*self.own(fs, moment), self.weight]
+        if (redrawn := list(map(self._redrawn, own))) != own or self._redrawn.law is not self.law:
+            space = Population(self._redrawn.law)
+            *fs, space.weight = redrawn
         expansion = space.expand(fs, moment)
         rows = Threaded([partial(self._blocks, space, expansion, i) for i in range(self.n >> self._bits)])
         family = atom_family(expansion, rows, space.draws_noise(expansion), replicates=True)
@@ -94,15 +97,27 @@ class MonteCarlo(Integrated):
             varying = {i for i, atom in enumerate(expansion.atoms) if atom and family.lengths[i]}
             idle = set().union(*(column for column in expansion.columns if varying.isdisjoint(column)))
             atoms = [f for i, f in enumerate(expansion.expressions()) if i in idle and not family.lengths[i]]
-            back = {x: 2 * x - moved for x, moved in self._old.items()}
-            unseen = [f.xreplace(back) for f in atoms]
+            unseen = list(map(self._redrawn.back, atoms))
             self._require_relations(unseen, np.eye(len(unseen)))
         return expansion, family
 
     def means(self, fs: Sequence[sp.Expr]) -> Sequence[Any]:
         expansion, atoms = self.atoms([sp.S.One, *fs], moment=1)
+        # A mean comes with no error to warn of this, as in E[exp(20X)]. The squares show where to look.
+        lopsided = _scatter(atoms).diagonal() > 0.8 * atoms.matrix.diagonal()
+        for f, column in zip(fs, expansion.columns[1:], strict=True):
+            if lopsided[list(column)].any():
+                self._require_spread(f)
         means = atoms.matrix[0] * (1 if atoms.scales is None else atoms.scales * atoms.scales[0])
         return [sum(float(c) * means[i] for i, c in column.items()) for column in expansion.columns[1:]]
+
+    def _require_spread(self, f: sp.Expr) -> None:
+        _, atoms = self.atoms([sp.S.One, sp.Abs(f, evaluate=False)], moment=1)
+        if _scatter(atoms)[0, -1] > atoms.matrix[0, -1] / 2:
+            raise NotConverged(
+                f"A few of the {self.n:,} points carry most of the mean of {text(f)}, so its error is as "
+                "large as itself. Raise n, or use Quadrature or Exact."
+            )
 
     def _are_relations(self, terms: Sequence[sp.Expr], null: Array) -> bool:
         """An event can be too rare for the points and for the test in high precision. Quadrature finds it."""
@@ -111,11 +126,16 @@ class MonteCarlo(Integrated):
         if any(
             f.has(sp.Piecewise, sp.Heaviside, sp.sign, sp.Max, sp.Min) and not f.has(Applied) for f in terms
         ):
-            space = Quadrature(self.law, 1e-6)
-            space.weight = self.weight
             with suppress(TooLarge, NotConverged):
-                return bool(space.solve([exact(f) for f in terms], []).rank <= len(terms) - null.shape[1])
+                return bool(
+                    self._quadrature(1e-6).solve(exact_all(terms), []).rank <= len(terms) - null.shape[1]
+                )
         return True
+
+    def _quadrature(self, tol: float) -> Quadrature:
+        space = Quadrature(self.law, tol)
+        space.weight = self.weight
+        return space
 
     def _unconfirmed(self, terms: Sequence[sp.Expr]) -> str:
         fault = "is zero" if len(terms) == 1 else "are linearly dependent"
@@ -125,7 +145,15 @@ class MonteCarlo(Integrated):
         )
 
     def score_gram(self, solution: Solution) -> Array:
-        self.require_scores(solution.terms, self.realise(solution, solution.residual))
+        try:
+            self.require_scores(solution.terms, self.realise(solution, solution.residual))
+        except NotSquareIntegrable as refusal:
+            # A heavy term may cancel from the true residual, though not from its estimate.
+            space = self._quadrature(self.tol)
+            try:
+                space.score_residuals(space.solve(solution.terms, solution.targets))
+            except HilbertError:
+                raise refusal from None
         return score_sums(solution)
 
     def are_zero(self, lengths: Array, negligible: Array) -> Array:
@@ -135,3 +163,12 @@ class MonteCarlo(Integrated):
                 "The difference from zero is within the Monte Carlo error. Use Quadrature or Exact."
             )
         return zero
+
+
+def _scatter(atoms: Pointwise) -> Array:
+    """The standard error of each inner product."""
+    identity = np.eye(len(atoms.matrix))
+    deviations = atoms.deviations(identity, identity)
+    assert deviations is not None
+    errors: Array = np.linalg.norm(deviations, axis=0)
+    return errors

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from hilbert.algebra.change import reduce
-from hilbert.algebra.family import Family, Known
+from hilbert.algebra.family import Combinations, Family, Known
 from hilbert.algebra.floats import FloatSolution
 from hilbert.algebra.solution import Solution
 from hilbert.algebra.space import Vectors
@@ -22,6 +21,7 @@ from hilbert.ground.wide import Wide
 from hilbert.probability.expansion import Expansion
 from hilbert.probability.law import Law
 from hilbert.probability.quadrature import integrate_gram, integrate_means
+from hilbert.probability.quadrature.cancelling import cancelled
 from hilbert.spaces import refined
 from hilbert.spaces.integrated import Integrated
 from hilbert.spaces.population import shifted
@@ -51,7 +51,7 @@ class Quadrature(Integrated):
         bases = exact_all(shifted(expansion))
         atoms = [[(bases[g], atom.count(g)) for g in set(atom)] for atom in expansion.atoms]
         integrals = integrate_gram(self.law, atoms, self.weight, self.tol)
-        noise = np.maximum(16 * integrals.noise, 16 * EPS)
+        noise = np.maximum(16 * integrals.noise, max(16 * EPS, integrals.blur))
         return expansion, Known(integrals.gram, noise, integrals.noise, integrals.deviations)
 
     def _solution(self, terms: Vectors, targets: Vectors) -> FloatSolution:
@@ -67,40 +67,34 @@ class Quadrature(Integrated):
 
     def score_gram(self, solution: Solution) -> Array:
         assert isinstance(solution, FloatSolution)
-        vectors = exact_all([*solution.terms, *solution.targets])
-
-        def expressions(C: Any) -> list[sp.Expr]:
-            return [
-                sp.Add(*(sp.Rational(c) * v for c, v in zip(column, vectors, strict=True) if c))
-                for column in solution.express(C).T
-            ]
-
         # The working vectors are sparse in the atoms, and the basis is not: change basis after integrating.
-        working, residuals = expressions(np.eye(solution.k)), expressions(solution.working_residual)
-        try:
-            self.require_scores(solution.terms, residuals)
-        except NotSquareIntegrable:
-            # A heavy term that cancels from the residual may have left its rounding behind.
-            C = solution.express(solution.working_residual)
-            lengths = np.r_[solution.term_lengths, solution.scales * solution.family.lengths[solution.k :]]
-            residuals = [_without_rounding(column, vectors, lengths) for column in C.T]
-            self.require_scores(solution.terms, residuals)
+        working, residuals = _expressions(solution, np.eye(solution.k)), self.score_residuals(solution)
         family = self.base.family([self.weight * f * u for u in residuals for f in working])
         Z = Wide.of(solution.Z).map(lambda word: np.kron(np.eye(len(residuals)), word))
         gram: Array = family.gram(Z) / self.base.means([self.weight])[0] ** 2
         return gram
 
+    def score_residuals(self, solution: FloatSolution) -> list[sp.Expr]:
+        """The working residuals, whose products with the terms are known to have a variance."""
+        residuals = _expressions(solution, solution.working_residual)
+        try:
+            self.require_scores(solution.terms, residuals)
+        except NotSquareIntegrable:
+            # A heavy term that cancels from the residual may have left its rounding behind.
+            vectors = self.own(exact_all([*solution.terms, *solution.targets]))
+            lengths = np.r_[solution.term_lengths, solution.scales * solution.family.lengths[solution.k :]]
+            C = solution.express(solution.working_residual)
+            residuals = [cancelled(self.law, vectors, column, lengths) for column in C.T]
+            self.require_scores(solution.terms, residuals)
+        return residuals
 
-def _without_rounding(coefficients: Array, vectors: Sequence[sp.Expr], lengths: Array) -> sp.Expr:
-    """The residual, with each coefficient that is within rounding of a simple fraction replaced by it."""
-    if not coefficients.any():
-        return sp.S.Zero
-    target = np.flatnonzero(coefficients)[-1]
-    terms, unit = [], coefficients[target]
-    for c, v, length in zip(coefficients / unit, vectors, lengths, strict=True):
-        simple = Fraction(c).limit_denominator(10_000)
-        terms.append(sp.Rational(simple if abs(c - simple) * length < 1e-14 * lengths[target] else c) * v)
-    return sp.Rational(unit) * sp.Add(*terms)
+
+def _expressions(solution: FloatSolution, C: Combinations) -> list[sp.Expr]:
+    vectors = exact_all([*solution.terms, *solution.targets])
+    return [
+        sp.Add(*(sp.Rational(c) * v for c, v in zip(column, vectors, strict=True) if c))
+        for column in solution.express(C).T
+    ]
 
 
 def exact_all(fs: Sequence[sp.Expr]) -> list[sp.Expr]:

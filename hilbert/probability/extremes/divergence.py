@@ -40,13 +40,15 @@ class Integrand:
         self._parts = [f for f, _ in self.powers] + [f for _, f in chart.formulas if isinstance(f, sp.Expr)]
         self._opaque = any(f.has(Applied) for f in self._parts)
         self._wavy = any(f.has(sp.sin, sp.cos, sp.tan, sp.frac, sp.Mod) for f in self._parts + chart.factors)
+        powers_in = (p for f in self._parts + chart.factors for p in f.atoms(sp.Pow, sp.exp))
+        self._tunable = any(len(p.free_symbols) > 1 and p.exp.free_symbols for p in powers_in)
 
     def cause(self) -> str | None:
         """Why the integral is infinite, or None if nothing shows it to be."""
         bases = self._bases()
         for names, path in itertools.islice(self._rays(bases), max(4, _WORK // max(len(self.chart.axes), 1))):
             if self._diverges(path, _TAILS, self._wavy):
-                return f"it grows too fast for the probability near an end of the range of {listing(names)}"
+                return f"it grows too fast in a tail, or near an end of the range, of {listing(names)}"
         for g in self._denominators():
             for path in self._poles(g, bases):
                 if self._diverges(path, _POLES, False):
@@ -148,6 +150,9 @@ class Integrand:
             shares = np.unique(np.linspace(0, m - 1, 8).round() + 0.5) / m if m else np.array([0.004, 0.996])
             for rest in np.log(shares / (1 - shares)) if i != j else ():
                 yield ray(moved(bases[-1], j, rest), {i: sign})
+        for (i, first), (j, second) in itertools.permutations(ends, 2) if self._tunable else ():
+            if i != j:
+                yield [axes[i].coordinate, axes[j].coordinate], _creeping(bases[0], i, first, j, second)
         pairs = [
             ((i, j), first, second) for (i, first), (j, second) in itertools.combinations(ends, 2) if i != j
         ]
@@ -243,6 +248,17 @@ class Integrand:
                 return None
             x -= step
         return None
+
+
+def _creeping(base: Array, i: int, first: int, j: int, second: int) -> Path:
+    """E[U^−V] is finite for each V < 1. It diverges where V is within 1/t of 1, as U falls like exp(−t)."""
+
+    def path(t: Number) -> tuple[list[Number], Number]:
+        z = base.tolist()
+        z[i], z[j] = first * t, second * (t.context.log(t) + 4)
+        return z, 0
+
+    return path
 
 
 def _approach(root: list[Number], axes: list[int], sign: int) -> Path:

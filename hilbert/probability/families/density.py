@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import copy
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import sympy as sp
 
 from hilbert.ground.errors import BadInput, TooLarge
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import latex
 from hilbert.ground.timelimit import OutOfTime, within
 from hilbert.probability.distribution import Array, Distribution, Points, Printer, Univariate, parameter

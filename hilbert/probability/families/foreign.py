@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from hilbert.ground.errors import BadInput
+from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import latex
 from hilbert.ground.scalars import exact
-from hilbert.probability.distribution import Array, Distribution, Printer, Univariate
+from hilbert.probability.distribution import Array, Distribution, Points, Printer, Univariate
 from hilbert.probability.families.finite import Finite
 from hilbert.probability.families.line import Normal
+from hilbert.probability.families.panels import Panels
 
 
 def from_scipy(source: Any) -> Distribution | None:
@@ -105,6 +106,21 @@ class Scipy(Univariate):
         elif np.any(far):
             x[far] = self._ask("ppf", "icdf", u[far])
         return x
+
+    def transform(self, u: Array, points: Points) -> list[Array]:
+        if (table := self._table) is None:
+            return super().transform(u, points)
+        return [table.quantile(np.zeros(u[0].size, int), u[0].ravel()).reshape(u[0].shape)]
+
+    @cached_property
+    def _table(self) -> Panels | None:
+        """Without a formula for its quantiles, scipy spends a millisecond on each."""
+        method = getattr(getattr(self.source, "dist", self.source), "_ppf", None)
+        if self.discrete or getattr(method, "__qualname__", "") != "rv_generic._ppf":
+            return None
+        low, high = (np.array([float(end)]) for end in self.support)
+        table = Panels(lambda _, x: self.log_density(x), low, high, [])
+        return table if table.error[0] + abs(table.log_total[0]) < 1e-7 else None
 
     def _power_law(self, side: int) -> tuple[float, float, float, float] | None:
         """(end, distance, log density there, exponent) if the density is a power near this end."""

@@ -12,6 +12,7 @@ from sympy.polys.constructor import construct_domain
 from hilbert.ground import special
 from hilbert.ground.errors import BadInput
 from hilbert.ground.printing import latex
+from hilbert.ground.scalars import is_rounded
 from hilbert.probability.distribution import Array, Distribution, Points, Printer, Range, parameter
 
 _SEMIDEFINITE = "cov must be positive semidefinite"
@@ -56,13 +57,29 @@ class MultivariateNormal(Distribution):
         field, entries = construct_domain(self.parameters[k:], field=True)
         rest = [entries[k * i : k * i + i + 1] for i in range(k)]
         lower = [[sp.Integer(i == j) for j in range(k)] for i in range(k)]
-        for j in (j for j in range(k) if rest[j][j]):
+        determined = self._determined()
+        for j in (j for j in range(k) if rest[j][j] and j not in determined):
             for i in (i for i in range(j + 1, k) if rest[i][j]):
                 ratio = rest[i][j] / rest[j][j]
                 lower[i][j] = field.to_sympy(ratio)
                 for m in range(j + 1, i + 1):
                     rest[i][m] -= ratio * rest[m][j]
-        return lower, [field.to_sympy(rest[j][j]) for j in range(k)]
+        return lower, [sp.S.Zero if j in determined else field.to_sympy(rest[j][j]) for j in range(k)]
+
+    def may_be_singular(self) -> bool:
+        """Whether cov holds only numbers, and is singular to within their rounding."""
+        return all(x.is_number for x in self.parameters[self.size :]) and _is_flat(self._matrix({}))
+
+    def _determined(self) -> set[int]:
+        """In a cov of rounded floats, the coordinates that the earlier ones fix to within that rounding."""
+        entries = self.parameters[self.size :]
+        if not self.may_be_singular() or not any(x.is_Rational and is_rounded(x.p / x.q) for x in entries):
+            return set()
+        matrix, free = self._matrix({}), list[int]()
+        for j in range(self.size):
+            if not _is_flat(matrix[np.ix_([*free, j], [*free, j])]):
+                free.append(j)
+        return set(range(self.size)) - set(free)
 
     def ranges(self) -> list[Range]:
         cov, k = self.cov, self.size
@@ -81,9 +98,7 @@ class MultivariateNormal(Distribution):
             return
         matrix = self._matrix(points or {})
         matrix = matrix[np.isfinite(matrix).all(axis=(-1, -2))]
-        sd = np.sqrt(abs(np.einsum("...ii->...i", matrix)))
-        sd = np.where(sd > 0, sd, 1e-100)
-        if np.any(np.linalg.eigvalsh(matrix / sd[..., None] / sd[..., None, :]) < -k * _ROUNDING):
+        if np.any(_spectrum(matrix) < -k * _ROUNDING):
             raise BadInput(f"{_SEMIDEFINITE}, and this one has a negative eigenvalue.")
 
     def _matrix(self, points: Points) -> Array:
@@ -97,8 +112,8 @@ class MultivariateNormal(Distribution):
     def root(self, points: Points) -> Array:
         """Lower triangular R with RRᵀ = cov, in floats; leading axes if cov varies with the points."""
         matrix = self._matrix(points)
-        root = np.zeros_like(matrix)
-        for j in range(self.size):
+        root, determined = np.zeros_like(matrix), self._determined()
+        for j in (j for j in range(self.size) if j not in determined):
             column = matrix[..., j:, j] - (root[..., j:, :j] @ root[..., j, :j, None])[..., 0]
             pivot = column[..., :1]
             singular = pivot <= 4e-16 * (j + 1) * matrix[..., j, j, None]
@@ -123,6 +138,17 @@ class MultivariateNormal(Distribution):
             return self._call(write, [latex(sp.ImmutableMatrix(part)) for part in (self.mean, self.cov)])
         mean, *rows = (f"[{', '.join(map(write, row))}]" for row in (self.mean, *self.cov))
         return self._call(write, [mean, f"[{', '.join(rows)}]"])
+
+
+def _spectrum(cov: Array) -> Array:
+    """The eigenvalues of the correlation matrix."""
+    sd = np.sqrt(abs(np.einsum("...ii->...i", cov)))
+    sd = np.where(sd > 0, sd, 1e-100)
+    return np.linalg.eigvalsh(cov / sd[..., None] / sd[..., None, :])
+
+
+def _is_flat(cov: Array) -> bool:
+    return bool(_spectrum(cov)[0] <= len(cov) * _ROUNDING / 10)
 
 
 def _below(k: int) -> list[tuple[int, int]]:

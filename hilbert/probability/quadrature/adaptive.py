@@ -11,12 +11,13 @@ from hilbert.ground.arrays import EPS, Array
 from hilbert.ground.errors import BadInput, NotConverged
 from hilbert.probability.quadrature.nodes import Points
 from hilbert.probability.quadrature.panels import Interval, Nodes
-from hilbert.probability.quadrature.rule import MOST_NODES, Rule, names
+from hilbert.probability.quadrature.rule import MOST_INNER_NODES, MOST_NODES, Rule, names
 
 Integrands = Callable[[Array, Any], Array]  # from the monomials' values and the weights, a row for each
 NEGLIGIBLE = 1e-30  # a density so small that no outer integral can notice a failure there
 _BLOCK = 2**17  # values held at once
 _OUTER_BLOCK = 2**12
+_MASS = 1e-10  # by how much a density may miss 1
 _UNDERFLOW = np.float64(1e-295)
 
 
@@ -67,13 +68,15 @@ class Integration:
     """
 
     @np.errstate(all="ignore")
-    def __init__(self, rule: Rule, integrands: Integrands, tol: float, given: Points | None = None) -> None:
+    def __init__(self, rule: Rule, integrands: Integrands, given: Points | None = None) -> None:
         rule.require_room()
-        self.rule, self._integrands, self.tol = rule, integrands, tol
+        self.rule, self._integrands = rule, integrands
+        self.tol = tol = rule.tol
         count, m = len(next(iter(given.values()))) if given else 1, len(rule.group.monomials)
         self._rows = len(integrands(np.ones((m, 1)), np.ones(1)))
         self._keeps = integrands is squares
         self.node_count, self._target = 0, tol / (2 + rule.dimension)
+        self._inner_limit = sum(f.node_count for f in rule.computed) + MOST_INNER_NODES
         self._scale = np.zeros((self._rows, count))
         roots = Owners(given or {}, np.ones(count), np.ones(count), np.arange(count), np.ones(count))
         for _ in range(3):
@@ -81,6 +84,8 @@ class Integration:
             (self.sums, self.sizes, self.errors), self._leaves = self._level(0, roots)
             unsettled = ((self.errors > tol * self.sizes) & (self.sizes[0] > NEGLIGIBLE)).any()
             self.errors += integrands(self._peak[:, None], self.lost)
+            if given:  # a conditional mean may underflow at some of the points, and is then zero
+                self.errors[self.errors < 1e-200 * self.sizes[0]] = 0
             if not unsettled or self.node_count > MOST_NODES / 3:
                 break
             # Many small errors added up, or a node on a spike made the integral look larger than it is.
@@ -207,7 +212,10 @@ class Integration:
 
     def _terms(self, nodes: Nodes, owners: Owners) -> Array:
         self.node_count += nodes.weights.size
-        if self.node_count > 1.2 * MOST_NODES:
+        if (
+            self.node_count > 1.2 * MOST_NODES
+            or sum(f.node_count for f in self.rule.computed) > self._inner_limit
+        ):
             raise NotConverged(
                 f"the integral over {names(self.rule.group.axes)} was not finished within the limit of "
                 f"{MOST_NODES:,} nodes. Ask for a larger tol, or use MonteCarlo."
@@ -260,6 +268,21 @@ class Integration:
                 used = (nodes.weights != 0) & (nodes.counted > 0)
                 weights, null = nodes.weights[used], _null(nodes, block.gain) + block.null[:, None]
                 yield self._values(nodes)[0][:, used], weights, weights * null[used]
+
+
+def integrate(rule: Rule, integrands: Integrands) -> Integration:
+    """Over all the axes of a group, which must have the mass of a law."""
+    integration = Integration(rule, integrands)
+    integration.require_converged()
+    mass = integration.sums[0, 0]
+    if rule.group.weights and not mass:
+        raise BadInput("the weight is zero with probability one. Give a weight that is positive somewhere.")
+    if not rule.group.weights and abs(mass - 1) > max(_MASS, 10 * rule.tol):
+        raise NotConverged(
+            f"the probabilities of {names(rule.group.axes)} add up to {mass:.12g}, not to 1. Check the "
+            "density, or write a mixture with a Finite coordinate."
+        )
+    return integration
 
 
 def _children(nodes: Nodes, owners: Owners, row: Array, column: Array) -> Owners:

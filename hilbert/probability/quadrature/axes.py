@@ -26,6 +26,7 @@ from hilbert.probability.quadrature.rewriting import Stabiliser, substitute
 from hilbert.probability.variables import Applied
 
 NORMAL = Normal()
+_SMOOTH = (Normal, Uniform, Laplace, StudentT, Gamma, Poisson, Binomial)  # between the ends and the breaks
 _PROBE = 128
 _FAR = 30  # a location of more scales than this costs digits
 
@@ -93,10 +94,14 @@ def probe(axes: Iterable[Axis], given: dict[Any, Array], reach: float = 1) -> di
 
 
 class Standardised:
-    """The `axes` behind some coordinates of a law. Calling it writes a random variable in them."""
+    """The `axes` behind some coordinates of a law. Calling it writes a random variable in them.
 
-    def __init__(self, law: Law, expressions: Iterable[sp.Expr]) -> None:
+    With `by_quantiles`, a coordinate whose density may be wild becomes the quantile of a uniform axis.
+    """
+
+    def __init__(self, law: Law, expressions: Iterable[sp.Expr], by_quantiles: bool = False) -> None:
         self.axes: list[Axis] = []
+        self.has_wild_density, self._by_quantiles = False, by_quantiles
         self._law = law
         self._coordinates: dict[sp.Symbol, sp.Expr] = {}
         self._discrete: set[sp.Symbol] = set()
@@ -123,15 +128,24 @@ class Standardised:
             return [self.substituted(rule)]
         if isinstance(rule, Density):
             return self._density(rule)
+        wild = self._is_wild(rule)
+        self.has_wild_density |= wild
         rule = rule.map(self.substituted)
         if isinstance(rule, Finite):
             return self._finite(symbols, rule)
         if isinstance(rule, MultivariateNormal):
             return self._normals(symbols, rule)
         assert isinstance(rule, Univariate)
-        return [self._univariate(symbols[0], rule)]
+        return [self._univariate(symbols[0], rule, wild and self._by_quantiles)]
 
-    def _univariate(self, x: sp.Symbol, rule: Univariate) -> sp.Expr:
+    def _is_wild(self, rule: Distribution) -> bool:
+        """Gamma(0.001) has half its mass below the least float, and a mixture may hide a narrow part."""
+        if isinstance(rule, Gamma | Beta):
+            shapes = rule.parameters if isinstance(rule, Beta) else [rule.shape]
+            return any(self._law.bounds(a).low < 0.1 for a in shapes)
+        return isinstance(rule, Scipy) and type(rule.source).__name__ == "Mixture"
+
+    def _univariate(self, x: sp.Symbol, rule: Univariate, by_quantile: bool = False) -> sp.Expr:
         if isinstance(rule, LogNormal):
             return sp.exp(self._univariate(sp.Dummy(x.name), Normal(*rule.parameters)))
         if isinstance(rule, Uniform) and not rule.free_symbols:
@@ -143,14 +157,15 @@ class Standardised:
         z = x if (location, scale) == (0, 1) else sp.Dummy(x.name)
         if _is_far(location, scale):
             self._shifted.add(z)
-        if isinstance(family, Scipy) and _has_hidden_pole(family):
-            u = self._add(axis_of(sp.Dummy(x.name), Uniform()))
-            return location + scale * Applied.of(Quantile(family), "quantile", [u, 1 - u], [(0.0,)] * 2)
+        family = family.map(self.stable)
+        if by_quantile or (isinstance(family, Scipy) and _has_hidden_pole(family)):
+            u, theta = self._add(axis_of(sp.Dummy(x.name), Uniform())), family.parameters
+            breaks = [(0.0,), (0.0,), *[()] * len(theta)]
+            return location + scale * Applied.of(Quantile(family), "quantile", [u, 1 - u, *theta], breaks)
         if isinstance(family, Bernoulli):
-            p = self.stable(family.p)
-            masses = choice(z, [self.stable(1 - p), p])
+            masses = choice(z, [self.stable(1 - family.p), family.p])
             return self._add(Axis(z, (masses,), discrete=True, values=np.arange(2.0), family=family))
-        return location + scale * self._add(axis_of(z, family.map(self.stable)))
+        return location + scale * self._add(axis_of(z, family))
 
     def _normals(self, symbols: tuple[sp.Symbol, ...], rule: MultivariateNormal) -> list[sp.Expr]:
         lower, variances = rule.factor()
@@ -165,8 +180,8 @@ class Standardised:
     def _density(self, rule: Density) -> list[sp.Expr]:
         sample = self._law.probe(rule.variables)
         places = {x: place(sample[x.name]) for x in rule.variables}
-        axes = {x: sp.Dummy(x.name) if abs(c) > _FAR * s else x for x, (c, s) in places.items()}
-        shifts = {x: sp.S.Zero if axes[x] == x else _round(*places[x]) for x in axes}
+        shifts = {x: offset(*places[x]) for x in rule.variables}
+        axes = {x: sp.Dummy(x.name) if shift else x for x, shift in shifts.items()}
         self._coordinates |= {x: shifts[x] + z for x, z in axes.items() if z != x}
         self._shifted |= {z for x, z in axes.items() if z != x}
         for i, (x, low, high) in enumerate(rule.limits, 1):
@@ -208,7 +223,7 @@ def axis_of(z: sp.Symbol, family: Univariate) -> Axis:
     if isinstance(family, Beta):
         root = Smooth.of(RootBeta(family), "density", [z, 1 - z, *theta], [(0.0,), (0.0,), (), ()])
     else:
-        node = Applied if isinstance(family, Scipy) else Smooth
+        node = Smooth if isinstance(family, _SMOOTH) else Applied
         root = node.of(RootDensity(family), "density", [z, *theta], breaks)
     density = () if isinstance(family, Uniform) else (root, root)
     return Axis(z, density, low, high, *_layout(family), discrete=family.discrete, family=family)
@@ -234,7 +249,13 @@ def _layout(family: Univariate) -> tuple[Any, Any, tuple[float, ...]]:
         return family.parameters[0], sp.sqrt(family.parameters[0] + 3), (-10, 12)
     if isinstance(family, Binomial):
         return family.n * family.p, sp.sqrt(family.n * family.p * (1 - family.p) + 3), (-12, 12)
-    centre, spread = place(family.quantile(np.array([0.1, 0.25, 0.5, 0.75, 0.9])))
+    if family.free_symbols:
+        low, centre, high = (
+            Smooth.of(Quantile(family), "quantile", [sp.S(u), 1 - sp.S(u), *family.parameters])
+            for u in (0.25, 0.5, 0.75)
+        )
+        return centre, (high - low) / 1.35 + int(family.discrete), (-8, 0, 8)
+    centre, spread = place(family.quantile(np.array([0.1, 0.25, 0.5, 0.75, 0.9]), *family.arguments({})))
     return sp.Float(centre), sp.Float(max(spread, float(family.discrete))), (-8, 0, 8)
 
 
@@ -244,8 +265,11 @@ def place(sample: Array) -> tuple[float, float]:
     return float(middle), float(high - low) / 1.35
 
 
-def _round(centre: float, spread: float) -> sp.Expr:
-    unit = sp.Integer(10) ** int(np.floor(np.log10(spread or 1.0)) + 1)
+def offset(centre: float, spread: float) -> sp.Expr:
+    """A round number near the centre if that is far from zero, and otherwise zero."""
+    if not 0 < _FAR * spread < abs(centre):
+        return sp.S.Zero
+    unit = sp.Integer(10) ** int(np.floor(np.log10(spread)) + 1)
     return round(centre / float(unit)) * unit
 
 

@@ -1,9 +1,9 @@
-"""E[f | given] as a formula where there is one, and otherwise as a function that integrates when evaluated."""
+"""E[f | given] as a formula where there is one, and otherwise as a function that integrates."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -18,15 +18,16 @@ from hilbert.probability.exact import Expectation
 from hilbert.probability.families.counts import Bernoulli
 from hilbert.probability.law import Law
 from hilbert.probability.quadrature.adaptive import NEGLIGIBLE, Integration, means
-from hilbert.probability.quadrature.axes import Standardised, place
-from hilbert.probability.quadrature.integrals import group_means, naming
+from hilbert.probability.quadrature.axes import Standardised, offset, place
 from hilbert.probability.quadrature.kinks import Kinks
+from hilbert.probability.quadrature.means import group_means
 from hilbert.probability.quadrature.nodes import Computed, Points, Smooth, at
 from hilbert.probability.quadrature.normals import turned
 from hilbert.probability.quadrature.pieces import Expander, groups
 from hilbert.probability.quadrature.pinning import Pinned
 from hilbert.probability.quadrature.precise import evaluates_well
-from hilbert.probability.quadrature.rule import Rule
+from hilbert.probability.quadrature.rule import MOST_INNER_NODES, Rule
+from hilbert.probability.quadrature.splitting import naming
 from hilbert.probability.quadrature.tabulation import Tabulation
 
 _NODES_AT_ONCE = 1_000_000
@@ -35,13 +36,14 @@ _CROWD = 200  # points, from which interpolation pays
 
 
 class Conditional(Computed):
-    """E[f | given]. Its arguments are the given variables, and then the switches at which it has kinks."""
+    """E[f | given]. Its arguments: the given variables less their shifts, then the switches of its kinks."""
 
     def _show(self, printer: Any, bar: str) -> str:
         integral, write = self.function, printer._print
+        values = (argument + c for argument, c in zip(self.arguments, integral.shifts, strict=False))
         given = [
             write(now) if str(now) == str(g) else f"{write(g)} = {write(now)}"
-            for g, now in zip(integral.given, self.arguments, strict=False)
+            for g, now in zip(integral.given, values, strict=True)
         ]
         return f"{write(integral.f)} {bar} {', '.join(given)}"
 
@@ -63,19 +65,35 @@ class Integral:
 
     f: sp.Expr
     given: list[sp.Expr]
+    shifts: list[sp.Expr]
     symbols: list[sp.Symbol]
     terms: tuple[sp.Expr, ...]
     rules: list[tuple[Rule, list[sp.Symbol]]]
     tol: float
-    table: Tabulation | None = None
+    line: tuple[int, float, float] | None = None  # the one continuous argument, its centre and its spread
+    erratic: bool = False
+    node_count: int = 0
+    _tables: dict[tuple[float, ...], Tabulation] = field(default_factory=dict)
 
     @np.errstate(all="ignore")
     def __call__(self, *arguments: Array) -> Array:
         """NaN at values that the given variables cannot take."""
-        if self.table is None or len(arguments[0]) < _CROWD:
+        if self.line is None or len(arguments[0]) < _CROWD:
             return self._direct(*arguments)
-        t, index = np.unique(arguments[0], return_inverse=True)
-        return self.table.values(self._direct, t)[index]
+        (i, centre, spread), result = self.line, np.empty(len(arguments[0]))
+        others = np.delete(arguments[: len(self.symbols)], i, axis=0)
+        cases, which = _distinct(others)
+        if len(cases) > len(result) / _CROWD * 2:
+            return self._direct(*arguments)
+        for k, case in enumerate(cases):
+
+            def along(t: Array, case: Array = case) -> Array:
+                return self._direct(*np.insert(np.outer(case, np.ones(len(t))), i, t, axis=0))
+
+            table = self._tables.setdefault(tuple(case), Tabulation(centre, spread, self.tol))
+            t, index = np.unique(arguments[i][which == k], return_inverse=True)
+            result[which == k] = table.values(along, t)[index]
+        return result
 
     def _direct(self, *arguments: Array) -> Array:
         points: Points = dict(zip(self.symbols, arguments, strict=False))
@@ -91,20 +109,31 @@ class Integral:
 
     def _means(self, rule: Rule, points: Points) -> Array:
         symbols = [t for t in self.symbols if t in rule.group.symbols]
-        rows, index = np.unique(np.column_stack([points[t] for t in symbols]), axis=0, return_inverse=True)
+        rows, index = _distinct(np.array([points[t] for t in symbols]))
+        if len(rows) * rule.least_nodes > MOST_INNER_NODES:
+            raise TooLarge(
+                f"The conditional mean of {text(self.f)} at {len(rows):,} points would take more than the "
+                f"limit of {MOST_INNER_NODES:,} nodes. Use fewer points, or project on a span."
+            )
         found, step = [np.zeros((len(rule.group.monomials), 0))], max(_NODES_AT_ONCE // rule.least_nodes, 1)
         for start in range(0, len(rows), step):
-            done = Integration(
-                rule, means, self.tol, dict(zip(symbols, rows[start : start + step].T, strict=True))
-            )
-            mass = abs(done.sums[0])
-            done.require_converged(mass > NEGLIGIBLE)
-            found.append(
-                np.where(
-                    done.reached <= self.tol, self._cleaned(done.sums, done.sizes) / done.sums[0], np.nan
-                )
-            )
-        return np.hstack(found)[1:, index.ravel()]
+            done = Integration(rule, means, dict(zip(symbols, rows[start : start + step].T, strict=True)))
+            self.node_count += done.node_count
+            # Where the given values are all but impossible, a few digits less do no harm.
+            done.require_converged(abs(done.sums[0]) > NEGLIGIBLE)
+            values = self._cleaned(done.sums, done.sizes) / done.sums[0]
+            found.append(np.where(done.reached <= max(self.tol, 1e-8), values, np.nan))
+        return np.hstack(found)[1:, index]
+
+
+def _distinct(columns: Array) -> tuple[Array, Array]:
+    """The distinct points, one in each row, and which of them each column is."""
+    index = np.zeros(columns.shape[1], int)
+    first = index[:1]
+    for values in columns:  # numpy's `axis=` sorts records, which is ten times slower
+        levels, codes = np.unique(values, return_inverse=True)
+        _, first, index = np.unique(index * len(levels) + codes, return_index=True, return_inverse=True)
+    return columns[:, first].T, index
 
 
 @np.errstate(all="ignore")
@@ -130,11 +159,15 @@ def _formula(law: Law, f: sp.Expr, given: Sequence[sp.Expr], tol: float) -> sp.E
 
 def _numerically(law: Law, f: sp.Expr, given: Sequence[sp.Expr], tol: float) -> sp.Expr:
     known = {g: sp.Dummy("t") for g in sorted(given, key=sp.count_ops) if g.free_symbols}
-    standard = Standardised(law, [f, *known])
-    target, conditions = standard.substituted(f.xreplace(known)), [standard.substituted(g) for g in known]
-    axes, turn = turned(standard.axes, [target], conditions)
     sample = law.probe(set().union(*(g.free_symbols for g in known)))
-    pinned = Pinned(axes, {t: np.ravel(compute(g, sample)) for g, t in known.items()})
+    typical = {t: np.ravel(compute(g, sample)) for g, t in known.items()}
+    # Each t stands for g less any large constant, which would leave too few digits to integrate it by.
+    shifts = {t: offset(*place(values)) * int(_is_continuous(values)) for t, values in typical.items()}
+    standard = Standardised(law, [f, *known])
+    target = standard.substituted(f.xreplace({g: t + shifts[t] for g, t in known.items()}))
+    conditions = [standard.substituted(g) - shifts[t] for g, t in known.items()]
+    axes, turn = turned(standard.axes, [target], conditions)
+    pinned = Pinned(axes, {t: values - float(shifts[t]) for t, values in typical.items()})
     for (g, t), condition in zip(known.items(), conditions, strict=True):
         if not pinned.pin(turn(condition), t):
             raise NoClosedForm(
@@ -153,29 +186,32 @@ def _numerically(law: Law, f: sp.Expr, given: Sequence[sp.Expr], tol: float) -> 
     for group in groups(pinned.axes, generators, list(pieces), pinned.weights):
         group = replace(group, generators=[standard.stable(g) for g in generators])
         if group.symbols <= inner and not any(axis.partners for axis in group.axes):
-            values = [sp.Float(float(mean)) for mean in group_means(group, tol)]
+            values = [sp.Float(float(mean)) for mean in group_means(group, tol).values]
         else:
             values = [sp.Dummy("mean") for _ in group.monomials]
-            rules.append((Rule(group, 1, pinned.typical), values[1:]))
+            rules.append((Rule(group, 1, tol, pinned.typical), values[1:]))
             rules[-1][0].require_room()
         for own, i in zip(factors, group.index, strict=True):
             own += [values[i]] if i else []
     terms = tuple(sp.Mul(sp.Rational(c), *own) for c, own in zip(pieces.values(), factors, strict=True))
     back = {t: g for g, t in known.items()}
     if not rules:
-        return sp.Add(*terms).xreplace(back)
+        return sp.Add(*terms).xreplace({t: g - shifts[t] for t, g in back.items()})
 
     used = set().union(*(term.free_symbols for term in terms), *(rule.group.symbols for rule, _ in rules))
     symbols = [known[g] for g in dict.fromkeys(given) if known.get(g) in used] or list(back)[:1]
-    integral = Integral(
-        f, [back[t] for t in symbols], symbols, tuple(map(standard.stable, terms)), rules, tol
-    )
-    if len(symbols) == 1 and (a := back[symbols[0]]).is_Symbol and isinstance(law.step(a).rule, Bernoulli):
-        if np.isfinite(ends := integral(np.arange(2.0))).all():
-            return ends[0] + (ends[1] - ends[0]) * a
-    if len(symbols) == 1 and len(np.unique(t := pinned.typical[symbols[0]])) == len(t):
-        integral.table = Tabulation(*place(t), tol)
+    kept, terms = [back[t] for t in symbols], tuple(map(standard.stable, terms))
+    integral = Integral(f, kept, [shifts[t] for t in symbols], symbols, terms, rules, tol)
+    binary = len(kept) == 1 and kept[0].is_Symbol and isinstance(law.step(kept[0]).rule, Bernoulli)
+    if binary and np.isfinite(ends := integral(np.arange(2.0))).all():
+        return ends[0] + (ends[1] - ends[0]) * kept[0]
+    if len(lines := [t for t in symbols if _is_continuous(typical[t])]) == 1:
+        integral.line = symbols.index(lines[0]), *place(pinned.typical[lines[0]])
     return _node(integral, pinned.typical)
+
+
+def _is_continuous(sample: Array) -> bool:
+    return len(np.unique(sample[sample % 1 != 0])) > len(sample) * 0.9
 
 
 def _node(integral: Integral, typical: Points) -> sp.Expr:
@@ -189,8 +225,9 @@ def _node(integral: Integral, typical: Points) -> sp.Expr:
     complete = outside.complete and all(rule.kinks.complete for rule, _ in integral.rules)
     readable = [g for g in switches if g.free_symbols and g.free_symbols <= set(integral.symbols)][:100]
     kind = SmoothConditional if complete and len(readable) < 100 else Conditional
-    back = dict(zip(integral.symbols, integral.given, strict=True))
-    arguments = [*integral.given, *(g.xreplace(back) for g in readable)]
+    integral.erratic = outside.erratic or any(rule.kinks.erratic for rule, _ in integral.rules)
+    back = {t: g - c for t, g, c in zip(integral.symbols, integral.given, integral.shifts, strict=True)}
+    arguments = [*back.values(), *(g.xreplace(back) for g in readable)]
     return kind.of(integral, "E", arguments, [()] * len(back) + [(0.0,)] * len(readable))
 
 

@@ -20,7 +20,7 @@ from hilbert.ground.arrays import Array
 from hilbert.ground.lazy import cached_property
 from hilbert.probability.quadrature.axes import NORMAL, Axis, probe
 from hilbert.probability.quadrature.formulas import Coefficients, coefficients, is_real, peel
-from hilbert.probability.quadrature.nodes import Smooth, Snapped, at
+from hilbert.probability.quadrature.nodes import Computed, Smooth, Snapped, at
 from hilbert.probability.variables import Applied
 
 _ENTIRE = (
@@ -57,6 +57,7 @@ class Kinks:
 
     def __init__(self, axes: Sequence[Axis], expressions: Iterable[sp.Expr], given: dict[Any, Array]) -> None:
         self.complete = True
+        self.erratic = False  # whether a value at one integer may say nothing of the next, as in K mod 1000
         self.singular: set[sp.Expr] = set()  # switches whose values are needed to full relative precision
         self._axes, self._given = axes, given
         self._switches: dict[sp.Expr, bool] = {}  # true for a real kink, false for a steep place
@@ -76,13 +77,15 @@ class Kinks:
             return
         if isinstance(f, Applied):
             self.complete &= isinstance(f, Smooth)
+            self.erratic |= f.function.erratic if isinstance(f, Computed) else not isinstance(f, Smooth)
             for argument, breaks in zip(f.arguments, f.breaks, strict=True):
                 self._singular(*(argument - sp.Rational(repr(float(b))) for b in breaks))
         elif f.is_Pow:
             if not (f.exp.is_Integer and f.exp.p > 0):
                 self._singular(f.base)
             self._steep(f.exp)
-            self.complete &= not (f.base.is_Number and f.base < 0)
+            if f.base.is_Number and f.base < 0:
+                self.complete, self.erratic = False, True
         elif isinstance(f, _SATURATING):
             self._steep(f.args[0])
         elif f.func in _SINGULAR_AT:
@@ -96,7 +99,7 @@ class Kinks:
         elif isinstance(f, sp.floor | sp.ceiling | sp.frac | sp.Mod):
             self._lattice(f.args[0] / f.args[1] if isinstance(f, sp.Mod) else f.args[0])
         else:
-            self.complete = False
+            self.complete, self.erratic = False, True
 
     def _singular(self, *switches: sp.Expr) -> None:
         for g in switches:
@@ -118,11 +121,7 @@ class Kinks:
 
     def _steep(self, g: sp.Expr) -> None:
         c, x = g.as_coeff_Mul()
-        plain = (
-            any(x == axis.symbol and axis.family == NORMAL for axis in self._axes) and abs(c.p) < 10 * c.q
-            if c.is_Rational
-            else False
-        )
+        plain = any(x == axis.symbol and axis.family == NORMAL for axis in self._axes) and abs(float(c)) < 10
         if plain or not g.free_symbols or np.ptp(self._range(g)) < _STEEP:
             return
         self.complete = False
@@ -131,7 +130,7 @@ class Kinks:
 
     def _lattice(self, g: sp.Expr) -> None:
         """Where g is a whole number."""
-        self.complete = False
+        self.complete, self.erratic = False, True
         if g.free_symbols <= {axis.symbol for axis in self._axes if axis.discrete}:
             return
         low, middle, high = self._range(g)

@@ -10,7 +10,6 @@ import numpy as np
 from hilbert.ground.arrays import Array
 from hilbert.ground.wide import Wide
 from hilbert.probability.distribution import Univariate
-from hilbert.probability.families.foreign import Scipy
 from hilbert.probability.families.interval import Uniform
 from hilbert.probability.quadrature.formulas import coefficients
 from hilbert.probability.quadrature.pieces import Group, rational
@@ -69,7 +68,7 @@ def _tables(group: Group, power: int) -> tuple[Array, Array, Array] | None:
         row[: len(p)] = p
     weight = reduce(times, (polynomials[w] for w in group.weights), one)[0]
     top = power * (rows.shape[1] - 1) + len(weight) - 1
-    if isinstance(axis.family, Scipy) or not axis.family.moment_exists(top):
+    if axis.family.moment(1) is None or not axis.family.moment_exists(top):
         return None
     moments = _cleared(_moments(axis.family, top))[0]
     return rows, np.array([d for _, d in products], dtype=object), np.convolve(moments, weight[::-1], "valid")

@@ -89,5 +89,8 @@ class Quantile:
 
     family: Univariate
 
-    def __call__(self, u: Array, rest: Array) -> Array:
-        return np.where(u < rest, self.family.quantile(u), self.family.upper_quantile(rest))
+    def __call__(self, u: Array, rest: Array, *theta: Array) -> Array:
+        x, low = np.empty(len(u)), u < rest
+        x[low] = self.family.quantile(u[low], *(p[low] for p in theta))
+        x[~low] = self.family.upper_quantile(rest[~low], *(p[~low] for p in theta))
+        return x

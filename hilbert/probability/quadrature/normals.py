@@ -40,7 +40,7 @@ def turned(
         if f.free_symbols.isdisjoint(turning):
             return f
         if f.is_Relational:
-            return f.func(turn(f.lhs - f.rhs), 0, evaluate=False)
+            return rebuilt(f, (turn(f.lhs - f.rhs), sp.S.Zero))
         form, terms = _split(f, turning)
         if not form:
             return rebuilt(f, tuple(map(turn, f.args)))

@@ -16,6 +16,7 @@ from hilbert.probability.quadrature.axes import Axis, needed
 
 Monomial = tuple[tuple[int, int], ...]  # (index of a generator, its power), sorted
 Polynomial = dict[Monomial, Fraction | int]
+Row = dict[int, Fraction | int]  # coefficients by position
 Product = list[tuple[sp.Expr, int]]  # bases and their whole powers: sympy is slow to multiply them
 _MOST_PRODUCTS = 400_000
 
@@ -40,16 +41,20 @@ def expression(product: Product) -> sp.Expr:
     return sp.Mul(*(base**power for base, power in product))
 
 
+def times(a: Monomial, b: Monomial) -> Monomial:
+    powers = dict(a)
+    for i, power in b:
+        powers[i] = powers.get(i, 0) + power
+    return tuple(sorted(powers.items()))
+
+
 def multiply(p: Polynomial, q: Polynomial) -> Polynomial:
     if len(p) * len(q) > _MOST_PRODUCTS:
         raise TooLarge("Multiplied out, this integrand has too many terms for Quadrature. Use MonteCarlo.")
     total: Polynomial = {}
     for a, c in p.items():
         for b, d in q.items():
-            powers = dict(a)
-            for i, power in b:
-                powers[i] = powers.get(i, 0) + power
-            monomial = tuple(sorted(powers.items()))
+            monomial = times(a, b)
             total[monomial] = total[monomial] + c * d if monomial in total else c * d
     return total
 
@@ -148,6 +153,14 @@ class Group:
 
     def product(self, monomial: Monomial) -> Product:
         return [(self.generators[i], power) for i, power in monomial]
+
+    def classes(self) -> list[list[int]]:
+        """The monomials, sorted by the generators in them that are not polynomials."""
+        hard = {i for i, f in enumerate(self.generators) if not f.is_polynomial()}
+        classes: dict[frozenset[int], list[int]] = {}
+        for j, monomial in enumerate(self.monomials):
+            classes.setdefault(frozenset(i for i, _ in monomial if i in hard), []).append(j)
+        return list(classes.values())
 
 
 def groups(

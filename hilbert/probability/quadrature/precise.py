@@ -1,4 +1,4 @@
-"""Questions that floats cannot settle, answered at points spread over a law's support in 60-digit arithmetic."""
+"""Questions that floats cannot settle, answered at points of a law's support in 60-digit arithmetic."""
 
 from __future__ import annotations
 
@@ -118,9 +118,12 @@ def evaluates_well(law: Law, f: sp.Expr, tol: float) -> bool:
     )
     order = np.argsort(values, axis=1)
     chosen = np.unique(order[:, np.linspace(0, order.shape[1] - 1, 8).astype(int)])
-    points = dict(zip(symbols, values[:, chosen], strict=True))
+    # The corners of the support, where 0/0 is likeliest. They weigh little, so less is asked there.
+    corners = law.at(np.tile([1e-4, 1 - 1e-4], (law.width(symbols), 1)), symbols)
+    points = {x: np.r_[row[chosen], corners[x.name]] for x, row in zip(symbols, values, strict=True)}
     try:
         true = _precisely(f, points, {}).astype(float)
     except Inexact:
         return True
-    return bool((abs(at(f, dict(points)) - true) <= tol * (abs(true) + np.median(abs(true)))).all())
+    allowed = tol * np.r_[np.ones(len(chosen)), 1e4, 1e4] * (abs(true) + np.median(abs(true)))
+    return bool((abs(at(f, dict(points)) - true) <= allowed).all())

@@ -1,4 +1,4 @@
-"""Rewrite an expression so that float arithmetic evaluates it without cancellation, overflow or false ties."""
+"""Rewrite an expression so that floats evaluate it without cancellation, overflow or false ties."""
 
 from collections.abc import Mapping, Set
 from dataclasses import dataclass
@@ -11,7 +11,7 @@ from hilbert.ground.arrays import Array
 from hilbert.probability.quadrature.nodes import Smooth, snapped
 
 _LAZY = (sp.Max, sp.Min, sp.Abs, sp.sin, sp.cos, sp.atan, sp.erf, sp.erfc, sp.Piecewise, sp.Rel)
-_STEPS = (sp.floor, sp.ceiling, sp.frac, sp.sign, sp.Heaviside)
+STEPS = (sp.floor, sp.ceiling, sp.frac, sp.sign, sp.Heaviside)
 
 
 def rebuilt(f: sp.Basic, args: tuple[sp.Basic, ...]) -> sp.Basic:
@@ -20,6 +20,8 @@ def rebuilt(f: sp.Basic, args: tuple[sp.Basic, ...]) -> sp.Basic:
         return f
     if isinstance(f, ExprCondPair):  # whose constructor would multiply out the cases inside the condition
         return sp.Basic.__new__(ExprCondPair, *args)
+    if f.is_Relational and (difference := args[0] - args[1]).is_number:
+        return f.func(difference, 0)
     lazy = isinstance(f, _LAZY) and any(g.free_symbols for g in args)
     return f.func(*args, evaluate=False) if lazy else f.func(*args)
 
@@ -51,11 +53,11 @@ class Stabiliser:
             shift, rest = self._multiplied_out(f.args[0]).as_independent(*f.free_symbols, as_Add=True)
             if shift and abs(shift) > 100:
                 return f.func(sp.Rational((shift - 2 * sp.pi * sp.floor(shift / 2 / sp.pi)).evalf(20)) + rest)
-        elif isinstance(f, _STEPS) and self._may_tie(f.args[0]):
+        elif isinstance(f, STEPS) and self._may_tie(f.args[0]):
             return f.func(snapped(f.args[0]), *f.args[1:], evaluate=False)
         elif f.is_Relational and (self.discrete or self.shifted):
             g = self._multiplied_out(f.lhs - f.rhs)
-            return f.func(snapped(g) if self._may_tie(g) else g, 0, evaluate=False)
+            return rebuilt(f, (snapped(g) if self._may_tie(g) else g, sp.S.Zero))
         elif isinstance(f, sp.Max | sp.Min) and f.free_symbols & self.shifted:
             shifts = [g.as_coeff_Add()[0] for g in f.args]
             shift = max(shifts) if isinstance(f, sp.Max) else min(shifts)

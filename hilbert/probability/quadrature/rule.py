@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from hilbert.ground.arrays import EPS, Array
 from hilbert.ground.errors import TooLarge
-from hilbert.probability.quadrature.axes import Axis
+from hilbert.ground.lazy import cached_property
+from hilbert.probability.quadrature.axes import Axis, probe
 from hilbert.probability.quadrature.formulas import degree
 from hilbert.probability.quadrature.kinks import Cuts, Kinks
 from hilbert.probability.quadrature.nodes import Computed, Points, at
@@ -19,30 +22,45 @@ from hilbert.probability.quadrature.pieces import Group
 from hilbert.probability.quadrature.sums import GAUSS_FAMILIES, Gauss, Integers, Listed
 
 MOST_NODES = 30_000_000
+MOST_INNER_NODES = 10 * MOST_NODES  # for all the values of a conditional mean that one call needs
 _MOST_GAUSS = 8
 
 
 class Rule:
     """For products of `power` of the group's monomials. `given` holds typical values of its other symbols."""
 
-    def __init__(self, group: Group, power: int, given: Points | None = None) -> None:
-        self.group = group
+    def __init__(self, group: Group, power: int, tol: float, given: Points | None = None) -> None:
+        self.group, self.tol, self._given = group, tol, given or {}
         # A finite axis needs nothing from the others, and once outside them it induces no kinks.
-        axes = sorted(group.axes, key=lambda axis: axis.values is None)
-        widths = {axis: self._gauss_width(axis, power) for axis in axes}
-        factors = group.weights + [f for axis in axes if not widths[axis] for f in axis.density]
-        parameters = [p for axis in axes if widths[axis] and axis.family for p in axis.family.parameters]
-        self.kinks = Kinks(axes, [*group.used, *factors, *parameters], given or {})
+        self._axes = axes = sorted(group.axes, key=lambda axis: axis.values is None)
+        self._widths = widths = {axis: self._gauss_width(axis, power) for axis in axes}
         self.dimension = sum(axis.values is None and not widths[axis] for axis in axes)
-        self.levels = [
-            self._level(axis, widths[axis], cuts, self.dimension + bool(given))
-            for axis, cuts in zip(axes, self.kinks.cuts, strict=True)
-        ]
-        self.scouts = [level.scout() for level in self.levels] if self.dimension > 1 else []
         place = {axis.symbol: k for k, axis in enumerate(axes)}
         self.factors: list[list[sp.Expr]] = [[] for _ in axes]
-        for f in factors:
+        for f in group.weights + [f for axis in axes if not widths[axis] for f in axis.density]:
             self.factors[max(place.get(x, 0) for x in f.free_symbols) if f.free_symbols else 0].append(f)
+
+    @cached_property
+    def kinks(self) -> Kinks:
+        gauss = [axis.family for axis in self._axes if self._widths[axis]]
+        parameters = [p for family in gauss if family for p in family.parameters]
+        return Kinks(
+            self._axes, [*self.group.used, *itertools.chain(*self.factors), *parameters], self._given
+        )
+
+    @cached_property
+    def computed(self) -> list[Any]:
+        """The functions in the integrands that are integrals themselves."""
+        nodes = {node for f in (*self.group.used, *self.group.weights) for node in f.atoms(Computed)}
+        return list({node.function for node in nodes})
+
+    @cached_property
+    def levels(self) -> list[Listed | Interval]:
+        return [self._level(axis, cuts) for axis, cuts in zip(self._axes, self.kinks.cuts, strict=True)]
+
+    @cached_property
+    def scouts(self) -> list[Listed | Interval]:
+        return [level.scout() for level in self.levels] if self.dimension > 1 else []
 
     def _gauss_width(self, axis: Axis, power: int) -> int:
         """The number of nodes that is exact on this axis; 0 if a short Gauss rule will not do."""
@@ -57,28 +75,33 @@ class Rule:
         total += sum(degree(f, x) for f in [*group.weights, *(f for other in others for f in other.density)])
         return int(total) // 2 + 1 if total < 2 * _MOST_GAUSS else 0
 
-    def _level(self, axis: Axis, width: int, cuts: Cuts, dimension: int) -> Listed | Interval:
+    def _level(self, axis: Axis, cuts: Cuts) -> Listed | Interval:
         if axis.values is not None:
             return Listed(axis, len(axis.values))
-        if width:
+        if width := self._widths[axis]:
             return Gauss(axis, width)
-        watched = not self.kinks.complete
+        watched, dimension = not self.kinks.complete, self.dimension + bool(self._given)
         if axis.discrete:
-            return Integers(axis, cuts, watched)
+            return Integers(axis, cuts, self.kinks.erratic or (watched and not self.computed))
         parts = {1: 64 if watched else 4, 2: 2 if watched else 1}.get(dimension, 1)
         order = 32 if axis.marks else 24 if dimension < 3 else 16 if dimension < 6 else 12
+        if dimension > 3 and self.tol >= 1e-8:  # half the digits take half the nodes
+            order = max(order // 2, 8)
         return Interval(axis, cuts, self.kinks.singular, order, parts, watched)
 
-    @property
+    @cached_property
     def least_nodes(self) -> int:
+        if 8**self.dimension > MOST_NODES:  # reading the kinks would only delay the refusal
+            return int(8**self.dimension)
         return math.prod(level.width * level.pieces for level in self.levels)
 
     def require_room(self) -> None:
         if self.least_nodes > MOST_NODES:
+            looser = ", or a tol of 1e-8 or more" * (self.tol < 1e-8 and self.least_nodes < 16 * MOST_NODES)
             raise TooLarge(
-                f"This is an integral over {len(self.levels)} coordinates that do not separate "
+                f"This is an integral over {len(self._axes)} coordinates that do not separate "
                 f"({names(self.group.axes)}). It would take more than the limit of {MOST_NODES:,} nodes. "
-                "Use MonteCarlo."
+                f"Use MonteCarlo{looser}."
             )
 
     def nodes(
@@ -116,20 +139,13 @@ class Rule:
 
     def noise(self) -> Array:
         """The relative rounding of each monomial. That of sin(X + 50) is fifty roundings of its argument."""
-        own = {}
+        own, points = {}, None
         for f in self.group.used:
-            arguments = [g.args[0] for g in f.atoms(sp.exp, sp.sin, sp.cos)]
-            rounded = [
-                g
-                for g in arguments
-                if not (g.is_Symbol or (g.is_Mul and g.args[0] == -1 and g.args[-1].is_Symbol))
-            ]
-            sizes = [
-                np.fmin.reduce(np.sort(np.ravel(abs(at(g, dict(self.kinks.probe)))))[64:], initial=1e8) / 4
-                for g in rounded
-                if g.free_symbols
-            ]
-            own[f] = EPS * max(1, *sizes, 16 * f.has(Computed))
+            own[f] = EPS * (16 if f.has(Computed) else 1)
+            for g in (node.args[0] for node in f.atoms(sp.exp, sp.sin, sp.cos)):
+                if g.free_symbols and not (g.is_Symbol or (-g).is_Symbol):
+                    points = points or probe(self._axes, {})
+                    own[f] = max(own[f], EPS * np.fmin(np.median(abs(at(g, points))), 1e8) / 4)
         return np.array(
             [math.hypot(*(own[self.group.generators[i]] for i, _ in m)) for m in self.group.monomials]
         )

@@ -1,4 +1,4 @@
-"""A costly function of one variable at very many points, by Chebyshev interpolation where that is accurate."""
+"""A costly function of one variable at many points, by Chebyshev interpolation where that is accurate."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from numpy.polynomial import chebyshev
 from hilbert.ground.arrays import Array
 from hilbert.ground.errors import NotConverged
 
-_DEGREE = 24
+_DEGREE, _DEPTH = 24, 48
 _NODES = chebyshev.chebpts2(_DEGREE + 1)
 _FIT = np.linalg.inv(chebyshev.chebvander(_NODES, _DEGREE))
 
@@ -26,7 +26,7 @@ class Tabulation:
     def values(self, f: Callable[[Array], Array], t: Array) -> Array:
         result, s = np.empty(len(t)), np.arcsinh((t - self.centre) / self.spread)
         todo, direct = np.flatnonzero(np.isfinite(s)), [np.flatnonzero(~np.isfinite(s))]
-        for depth in range(30):
+        for depth in range(_DEPTH):
             cells, index, counts = np.unique(
                 np.floor(s[todo] * 2**depth), return_inverse=True, return_counts=True
             )
