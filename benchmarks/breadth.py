@@ -1,6 +1,6 @@
 """`python -m benchmarks.breadth` times each public call through each way in, cold, in milliseconds.
 
-Each cell has the time at lecture size (200 rows, 2 regressors, 1,000 replications), and then at ten times each.
+A cell has the time at lecture size (200 rows, 2 regressors, 1,000 replications), then at ten times each.
 """
 
 import time

@@ -133,3 +133,14 @@ def test_the_algebra_of_factors(frame):
     assert inside.fitted in C.perp
     assert verify(inside).ok
     assert np.allclose(A.projector.diagonal(), 1 / frame.groupby("a").y.transform("size"))
+
+
+def test_fitted_values_have_one_table_for_each_factor():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.integers(6, size=90), "b": rng.integers(3, size=90)})
+    frame[["x", "y"]] = rng.normal(size=(90, 2))
+    H = Empirical(frame)
+    fitted = project("y", H.span("x") + H.functions_of("a") + H.functions_of("b")).fitted
+    assert sorted(str(term.as_coeff_Mul()[1]) for term in fitted.args) == ["effect(a)", "effect(b)", "x"]
+    assert np.allclose(H.values(fitted), smf.ols("y ~ x + C(a) + C(b)", frame).fit().fittedvalues)
+    assert str(H.expect("y", given="a")) == "E[y | a]"

@@ -38,7 +38,12 @@ class UserSpace(Space):
         self.space = space
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, UserSpace) and (self.space is other.space or self.space == other.space)
+        if not isinstance(other, UserSpace):
+            return False
+        a, b = self.space, other.space
+        # Two instances of a class that keeps nothing in them are one space.
+        stateless = getattr(a, "__dict__", None) == {} == getattr(b, "__dict__", None) and type(a) is type(b)
+        return a is b or bool(a == b) or (stateless and not hasattr(a, "__slots__"))
 
     def __hash__(self) -> int:
         return hash(type(self.space))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from hilbert.ground.arrays import Array
+from hilbert.ground.arrays import EPS, Array
 from hilbert.ground.column import factorize
 from hilbert.ground.columns import Columns
 from hilbert.ground.errors import BadInput
@@ -169,6 +169,21 @@ class Mean(Lookup):
     def _latex(self, printer: Any) -> str:
         f, given = brief(self.function.mean_of, typeset=True), listing(self.arguments, typeset=True)
         return rf"\operatorname{{E}}\left[{f} \,\middle|\, {given}\right]"
+
+
+def merged(f: sp.Expr) -> sp.Expr:
+    """f with one table for each factor, where it is a sum that has several."""
+    found: dict[Groups, list[tuple[sp.Expr, sp.Expr]]] = {}
+    for term, c in f.as_coefficients_dict().items():
+        if isinstance(term, Lookup) and isinstance(table := term.function, _Table):
+            found.setdefault(table.groups, []).append((c, term))
+    for groups, terms in found.items():
+        if len(terms) > 1 and all(term.arguments == groups.keys for _, term in terms):
+            parts = np.array([float(c) * term.function.values for c, term in terms])
+            total = parts.sum(axis=0)
+            total[np.abs(total) <= 16 * EPS * np.abs(parts).sum(axis=0)] = 0
+            f = sp.Add(f, *(-c * term for c, term in terms), groups.variable(total, "effect"))
+    return f
 
 
 def numeric_names(f: sp.Basic) -> set[str]:

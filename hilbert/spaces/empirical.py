@@ -12,7 +12,7 @@ import sympy as sp
 from hilbert.algebra.family import Family
 from hilbert.algebra.floats import FloatSolution
 from hilbert.algebra.solution import Solution
-from hilbert.algebra.space import Vectors, require_terms
+from hilbert.algebra.space import Form, Vectors, require_terms
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.arrays import Array, frozen
 from hilbert.ground.blocks import single
@@ -20,7 +20,7 @@ from hilbert.ground.column import factorize, library, precision
 from hilbert.ground.errors import BadInput, NotConverged
 from hilbert.ground.printing import listing
 from hilbert.probability.expansion import Expansion
-from hilbert.probability.levels import Groups, Level, row_variable
+from hilbert.probability.levels import Groups, Level, merged, row_variable
 from hilbert.probability.points import DataPoints
 from hilbert.probability.values import AtomBlock, numeric_columns
 from hilbert.probability.variables import indicator, is_several
@@ -109,8 +109,9 @@ class Empirical(NumericL2, RowSpace):
 
     def _require_separable(self, x: sp.Symbol, polynomials: Vectors) -> None:
         """At more points than their degree, polynomials that differ are independent, whatever floats say."""
-        degree = max((sp.degree(f, x) for f in polynomials if not f.is_Atom), default=0)
-        if degree < 3 or not isinstance(self.sample, Sample):
+        if len(polynomials) < 3 or not isinstance(self.sample, Sample):
+            return
+        if (degree := max(sp.degree(f, x) for f in polynomials)) < 3:
             return
         column = self.sample.columns.numbers(x.name)
         values = np.unique(column).astype(float)
@@ -125,6 +126,9 @@ class Empirical(NumericL2, RowSpace):
                     "Lower the degree, or give an orthogonal basis as functions: "
                     "apply(np.polynomial.Chebyshev.basis(j, [low, high]), x)."
                 )
+
+    def restack(self, vectors: Vectors, form: Form) -> Any:
+        return super().restack([merged(f) for f in vectors], form)
 
     def lines(self, fs: Sequence[sp.Expr]) -> Array:
         """The values of each variable, in one line each."""

@@ -13,7 +13,7 @@ import sympy as sp
 from hilbert.algebra.change import Sparse, dense, reduce
 from hilbert.algebra.family import Combinations, Combined, Family
 from hilbert.algebra.floats import FloatSolution
-from hilbert.algebra.solution import Solution
+from hilbert.algebra.solution import Solution, product
 from hilbert.algebra.space import Vectors, require_terms
 from hilbert.ground.arrays import EPS, Array, frozen
 from hilbert.ground.errors import BadInput
@@ -88,9 +88,18 @@ class NumericL2(L2):
         return result
 
     def combine(self, vectors: Vectors, C: Array) -> Vectors:
-        if C.dtype == object:
-            return super().combine(vectors, C)
-        return super().combine(vectors, np.frompyfunc(lambda c: _number(Fraction(c), 15), 1, 1)(C))
+        if C.dtype == object or np.isin(C, (-1, 0, 1)).all():
+            return super().combine(vectors, C if C.dtype == object else C.astype(int))
+        # Like terms are collected in fractions, where sympy would distribute and round each product.
+        parts = [v.as_coefficients_dict() for v in vectors]
+        terms = list(dict.fromkeys(term for part in parts for term in part))
+        entries = np.array([[sp.Rational(part.get(t, 0)) for part in parts] for t in terms], dtype=object)
+        bits = max([53, *(sp.S(c)._prec for part in parts for c in part.values())])
+        totals = product(entries, np.frompyfunc(sp.Rational, 1, 1)(C))
+        return [
+            sp.Add(*(sp.Float(c, precision=bits) * t for c, t in zip(column, terms, strict=True) if c))
+            for column in totals.T
+        ]
 
     def add(self, us: Vectors, vs: Vectors, multiple: Any = 1) -> Vectors:
         return [u + multiple * v for u, v in zip(us, vs, strict=True)]
