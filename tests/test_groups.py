@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+import statsmodels.formula.api as smf
 import sympy as sp
 from scipy.linalg import orth
 
@@ -144,3 +145,14 @@ def test_fitted_values_have_one_table_for_each_factor():
     assert sorted(str(term.as_coeff_Mul()[1]) for term in fitted.args) == ["effect(a)", "effect(b)", "x"]
     assert np.allclose(H.values(fitted), smf.ols("y ~ x + C(a) + C(b)", frame).fit().fittedvalues)
     assert str(H.expect("y", given="a")) == "E[y | a]"
+
+
+def test_conditioning_on_events():
+    x = sp.Symbol("x")
+    H = Empirical({"x": [0, 1, 1, 2, 2], "g": list("aabab"), "y": [9, 1, 2, 3, 8]})
+    assert H.expect("y", given=sp.Eq(x, 2)) == pytest.approx(5.5)
+    assert H.var("y", given=(x > 0) & (x < 2)) == pytest.approx(0.25)
+    assert H.values(H.expect("y", given=["g", x > 0])) == pytest.approx([2, 2, 5, 2, 5])
+    for given in ({x: 1}, sp.Eq(x, 7), x == 1):
+        with pytest.raises(BadInput, match=r"sp\.Eq|given=X"):
+            H.expect("y", given=given)

@@ -12,6 +12,7 @@ from hilbert.algebra.subspace import Subspace
 from hilbert.algebra.sums import Sum
 from hilbert.ground.errors import BadInput, NotEstimable
 from hilbert.ground.lazy import cached_property
+from hilbert.ground.table import Line
 
 
 def instrumented(U: Subspace, W: Subspace, targets: Vectors, form: Form) -> InstrumentedProjection:
@@ -37,14 +38,21 @@ class InstrumentedProjection(LinearProjection):
     first: Any
     second: Subspace
 
+    def _require_relevant(self) -> None:
+        if not self.unique and self.second.dim < self.subspace.dim:
+            raise NotEstimable(
+                f"The instruments are too few or irrelevant: on them, {super()._dependent()}. "
+                "Add an instrument for each term that is not one itself."
+            )
+
+    def _dependent(self) -> str:
+        self._require_relevant()
+        return super()._dependent()
+
     @cached_property
     def _ordinary(self) -> Any:
         """An ordinary projection on `second` with these coefficients and this residual, v − Σαⱼvⱼ."""
-        if not self.unique and self.second.dim < self.subspace.dim:
-            raise NotEstimable(
-                f"The instruments are too few or irrelevant: on them, {self._dependent()}. "
-                "Add an instrument for each term that is not one itself."
-            )
+        self._require_relevant()
         unexplained = self.space.combine(self.first.remainders, self.solution.alpha)
         return self.second.fit(self.space.subtract(self.targets, unexplained))
 
@@ -68,5 +76,5 @@ class InstrumentedProjection(LinearProjection):
         solution: Solution = self._ordinary.solution
         return solution
 
-    def _title(self) -> str:
-        return f"{super()._title()}, with instruments {self.instruments!r}"
+    def _title(self) -> Line:
+        return Line(super()._title(), ", with instruments ", self.instruments)

@@ -164,7 +164,7 @@ def _residual_products(family: Family, Z: Combinations | None, beta: Combination
 
 def _scatter(samples: Array) -> Array | float:
     """A bound on the error of the mean of a few samples."""
-    return 6 * samples.std(axis=0, ddof=1) if len(samples) > 1 else 0.0
+    return 12 * samples.std(axis=0, ddof=1) if len(samples) > 1 else 0.0
 
 
 def residual(beta: C) -> C:

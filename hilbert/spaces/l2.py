@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from hilbert.ground.errors import BadInput
 from hilbert.ground.printing import text
 from hilbert.ground.scalars import exact
 from hilbert.probability.expansion import Expansion
-from hilbert.probability.variables import is_several, listed, variable
+from hilbert.probability.variables import indicator, is_several, listed, variable
 
 
 class L2(Space):
@@ -40,50 +40,66 @@ class L2(Space):
         return self.functions(given, factors)
 
     def expect(self, f: Any, given: Any = None) -> Any:
-        """E[f], or the random variable E[f | given]. A list or a matrix is taken entry by entry."""
-        return self._entrywise(f, given, self.means, self.conditional)
+        """E[f], or the random variable E[f | given]. A list or a matrix is taken entry by entry.
+
+        `given` may also hold events, such as `X > 0`.
+        """
+        H, given = self._given(given)
+        return H._entrywise(f, given, H.means, H.conditional)
 
     def var(self, f: Any, given: Any = None) -> Any:
         """Var f, or the random variable Var(f | given). A list or a matrix is taken entry by entry."""
-        return self._entrywise(
+        H, given = self._given(given)
+        return H._entrywise(
             f,
             given,
-            lambda fs: [self.covariances([f])[0, 0] for f in fs],
-            lambda fs, given: self.conditional_covariances([(f, f) for f in fs], given),
+            lambda fs: [H.covariances([f])[0, 0] for f in fs],
+            lambda fs, given: H.conditional_covariances([(f, f) for f in fs], given),
         )
 
     def cov(self, fs: Any, gs: Any = None, given: Any = None) -> Any:
         """The covariance matrix of `fs`, or of `fs` with `gs`; for two single variables, a scalar."""
-        left = self.vectors(fs)
+        (H, given), left = self._given(given), self.vectors(fs)
         right = left if gs is None else self.vectors(gs)
-        if (conditions := self._given(given)) is None:
-            C = (
-                self.covariances(left)
-                if gs is None
-                else self.covariances(left + right)[: len(left), len(left) :]
-            )
-        else:
-            entries = self.conditional_covariances([(f, g) for f in left for g in right], conditions)
+        if given:
+            entries = H.conditional_covariances([(f, g) for f in left for g in right], given)
             C = np.array(entries, dtype=object).reshape(len(left), len(right))
-        return _shaped(
-            list(C.flat), C.shape if is_several(fs) or is_several(gs) else (), conditions is not None
-        )
+        else:
+            C = H.covariances(left) if gs is None else H.covariances(left + right)[: len(left), len(left) :]
+        return _shaped(list(C.flat), C.shape if is_several(fs) or is_several(gs) else (), bool(given))
 
     def weighted(self, w: Any) -> Self:
         """The space of the law tilted by w ≥ 0, in which ⟨u, v⟩ = E[wuv]/E[w]."""
         raise NotImplementedError
 
-    def _given(self, given: Any) -> list[sp.Expr] | None:
-        return None if given is None else [g for g in self.vectors(given) if not g.is_number] or None
+    def _given(self, given: Any) -> tuple[Self, list[sp.Expr]]:
+        """The space within the given events, and the given random variables."""
+        if isinstance(given, Mapping):
+            raise BadInput(
+                "given takes random variables or events, not values. Write given=sp.Eq(A, 1), or for a "
+                "continuous X, take given=X and evaluate the result."
+            )
+        items = [] if given is None else listed(given)
+        events = [g for g in items if isinstance(g, sp.Rel | sp.logic.boolalg.BooleanFunction)]
+        variables = [
+            g for g in self.vectors([g for g in items if not any(g is e for e in events)]) if not g.is_number
+        ]
+        try:
+            return self.weighted(indicator(sp.And(*events))) if events else self, variables
+        except BadInput as error:
+            raise BadInput(
+                f"Cannot condition on the event {text(sp.And(*events))}: {error} "
+                "For a point of a continuous X, take given=X and evaluate the result."
+            ) from error
 
     def _entrywise(
         self, f: Any, given: Any, plain: Callable[..., Any], conditional: Callable[..., Any]
     ) -> Any:
         entries = np.array(f.tolist() if isinstance(f, sp.MatrixBase) else listed(f), dtype=object)
         fs, shape = self.vectors(list(entries.flat)), entries.shape if is_several(f) else ()
-        if (conditions := self._given(given)) is None:
+        if not given:
             return _shaped(list(plain(fs)), shape, False, self.is_exact)
-        results = conditional(fs, conditions)
+        results = conditional(fs, given)
         return results if len(shape) == 1 else _shaped(results, shape, True)
 
     # What each space supplies.
