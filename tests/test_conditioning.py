@@ -143,7 +143,7 @@ def test_tangent_spaces():
     assert F(X).projector + treatment.projector + outcome.projector == 1
     fit = project(A * Y / p(X) - mu, F(X, times=A - p(X)))
     assert fit.residual == A * (Y - m(1, X)) / p(X) + m(1, X) - mu
-    assert {c.lhs for c in fit.conditions} == {p(X), p(X) - 1}
+    assert set(fit.conditions) == {sp.Ne(p(X), 0), sp.Ne(p(X), 1)}
 
 
 def test_what_remains_is_shown_as_an_expectation():

@@ -56,7 +56,7 @@ def test_rank_sees_relations_among_constants(u, v):
 
 def test_conditions_are_the_factors_of_the_determinant():
     M = sp.Matrix([[1, a, a], [a, 1, a], [a, a, 1]])
-    assert {k.lhs for k in eliminate(M, sp.ones(3, 1)).conditions} == {a - 1, 2 * a + 1}
+    assert set(eliminate(M, sp.ones(3, 1)).conditions) == {sp.Ne(a, 1), sp.Ne(a, -sp.S.Half)}
     assert eliminate(sp.Matrix([[1, a], [a, a**2 + 1]]), sp.ones(2, 1)).conditions == ()
 
 

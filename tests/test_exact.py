@@ -95,7 +95,7 @@ def test_each_fit_has_its_own_conditions():
     assert project(X, H.span(1, X)).conditions == (nu > 2,)
     H = formulas({**BIVARIATE, U: a * X + b * Y})
     assert list(project(U, H.span(1, X)).coef) == [0, a + rho * b]
-    assert {k.lhs for k in project(U, H.span(X, Y)).conditions} == {rho - 1, rho + 1}
+    assert set(project(U, H.span(X, Y)).conditions) == {sp.Ne(rho, 1), sp.Ne(rho, -1)}
 
 
 def test_an_ill_conditioned_span():

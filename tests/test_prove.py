@@ -251,7 +251,7 @@ def test_a_proof_states_what_it_divides_by():
     H = Exact(ANY)
     needed = [c.lhs for c in prove(wald, ANY).conditions]
     assert any(sp.cancel(f / H.cov(Z, X)) in (1, -1) for f in needed)
-    assert {c.lhs for c in prove(weighting_identifies, TREATED).conditions} == {p(X), p(X) - 1}
+    assert set(prove(weighting_identifies, TREATED).conditions) == {sp.Ne(p(X), 0), sp.Ne(p(X), 1)}
 
 
 def test_conditions_that_no_law_meets_prove_nothing():

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -17,44 +18,70 @@ import numpy as np
 from hilbert.algebra.projection import Projection
 from hilbert.algebra.space import Form, Vectors
 from hilbert.algebra.span import Span
-from hilbert.algebra.subspace import Subspace
-from hilbert.ground.errors import HilbertError, NoClosedForm, NotConverged, Undecided
+from hilbert.algebra.subspace import Subspace, total
+from hilbert.ground.errors import NoClosedForm, NotConverged, NotSquareIntegrable, Undecided
 from hilbert.ground.timelimit import OutOfTime, within
 
-_SHORT = 200  # dimensions, up to which a subspace is simply replaced by a basis
 _STEPS = 60
+_DEGREES = 2, 4, 8, 12, 16, 20, 24
 _SECONDS = 20.0
 _REMEDY = "Replace a part by a span, such as span(*polynomials(X, 6))"
 
 
-def short_span(U: Subspace) -> Span | None:
-    try:
-        return U.finite or (U.spanning() if U.dim <= _SHORT else None)
-    except HilbertError:
-        return None
-
-
 def alternate(U: Subspace, parts: Sequence[Subspace], targets: Vectors, form: Form) -> Projection:
-    shares, remainders, assumed = [], targets, list[Any]()
+    space, shares, remainders, assumed = U.space, [], targets, list[Any]()
     for part in parts:
         fit = part.fit(remainders)
         shares.append(fit.images)
         remainders, assumed = fit.remainders, [*assumed, *fit.conditions]
     if all(_vanish(part.fit(remainders).images, targets, U) for part in parts[:-1]):
         return Projection(U, targets, form, remainders=remainders, shares=shares, assumed=assumed)
-    spans = [short_span(part) for part in parts]
+    spans = [part.short for part in parts]
     if any(spans):
-        fit = _sum([span or part for span, part in zip(spans, parts, strict=True)]).fit(targets)
+        fit = total([span or part for span, part in zip(spans, parts, strict=True)]).fit(targets)
         return Projection(U, targets, form, **fit.known("remainders", "shares"))
-    if not getattr(U.space, "is_exact", False):
-        return _krylov(U, parts, targets, form, [U.space.vectors([]) for _ in parts])
+    if not getattr(space, "is_exact", False):
+        with suppress(NotSquareIntegrable):  # polynomials, under heavy tails
+            if (rest := _by_sieve(U, parts, remainders, targets)) is not None:
+                rest["shares"] = list(map(space.add, shares, rest["shares"]))
+                return Projection(U, targets, form, **rest)
+        return _krylov(U, parts, targets, form, [space.vectors([]) for _ in parts])
     # In symbols each step costs more than the last, so an iteration that may not end gets little time.
     try:
         closed = within(_SECONDS / 10, lambda: _closure(parts, targets))
         start = closed or [[] for _ in parts]
         return within(_SECONDS / (1 if closed else 20), lambda: _krylov(U, parts, targets, form, start))
-    except OutOfTime:
-        raise _no_closed_form(U) from None
+    except (OutOfTime, NoClosedForm) as error:
+        raise _no_closed_form(U) from error
+
+
+def _by_sieve(
+    U: Subspace, parts: Sequence[Subspace], vectors: Vectors, targets: Vectors
+) -> dict[str, Any] | None:
+    """The projection of the vectors, from ever larger spans. It is to be accurate next to the targets."""
+    space, start, best = U.space, time.monotonic(), dict[str, Any]()
+    sizes, reached = space.solve(space.vectors([]), targets).distance, np.inf
+    for degree in _DEGREES:
+        spans: list[Span] = []
+        for part in parts:
+            if (sieve := part.sieve(degree)) is not None:
+                spans.append(Span(space, [f for f in sieve if all(f not in span.terms for span in spans)]))
+        if len(spans) < len(parts) or time.monotonic() - start > _SECONDS:
+            break
+        fit = total(spans).fit(vectors)
+        images = [part.fit(fit.remainders).images for part in parts]
+        error = _error(spans, images)
+        if (relative := np.max(error / np.where(sizes > 0, sizes, 1))) >= reached:
+            break
+        reached, best = relative, {"remainders": fit.remainders, "shares": fit.shares, "unconverged": error}
+        if reached <= space.tolerance:
+            break
+    if best and reached > max(space.tolerance, getattr(space, "sampling_error", 0.0)):
+        raise NotConverged(
+            f"The iteration for {U!r} reached a relative error of {reached:.1e} only. Accept that with "
+            f"Quadrature(P, tol=...). Or: {_REMEDY}."
+        )
+    return best or None
 
 
 def _closure(parts: Sequence[Subspace], targets: Vectors) -> list[Vectors] | None:
@@ -88,9 +115,9 @@ def _krylov(
         for j, part in enumerate(parts):
             trial[j] = space.distinct(space.join([trial[j], *map(part.pieces, images[j])]))
         spans = [Span(space, vectors) for vectors in trial]
-        fit = _sum(spans).fit(targets)
+        fit = total(spans).fit(targets)
         images = [part.fit(fit.remainders).images for part in parts]
-        if all(_vanish(image, targets, U) for image in images):
+        if all(_vanish(image, targets, U, unsure=not fit.residuals.is_exact) for image in images):
             known = fit.known("remainders") | {"shares": fit.subspace.apportion(fit.shares)}
             return Projection(U, targets, form, **known | {"unconverged": _error(spans, images)})
         if time.monotonic() - start > _SECONDS or (fit.residuals.is_exact and sum(map(len, trial)) > 24):
@@ -113,12 +140,8 @@ def _error(spans: Sequence[Span], images: Sequence[Vectors]) -> Any:
     return sum(solution.distance for solution in left) / values[values > 1e-6].min(initial=1.0)
 
 
-def _sum(parts: Sequence[Subspace]) -> Subspace:
-    return sum(parts[1:], parts[0])
-
-
-def _vanish(vectors: Vectors, references: Vectors, U: Subspace) -> bool:
+def _vanish(vectors: Vectors, references: Vectors, U: Subspace, unsure: bool = False) -> bool:
     try:
         return U.space.vanish(vectors, references)
     except Undecided:
-        return False
+        return unsure

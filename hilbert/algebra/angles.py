@@ -1,5 +1,6 @@
 """Principal angles between subspaces, and the directions in which the angle is zero."""
 
+import random
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from hilbert.algebra.space import Space, Vectors
 from hilbert.algebra.span import Span
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.arrays import Array, frozen, norms
-from hilbert.ground.errors import NoClosedForm
+from hilbert.ground.errors import NoClosedForm, Undecided
 
 
 def principal_angles(U: Subspace, V: Subspace) -> Any:
@@ -22,7 +23,7 @@ def principal_angles(U: Subspace, V: Subspace) -> Any:
     images = space.solve(fit.images, space.vectors([]))
     if images.is_exact:
         squares = matrix_of(solve_exactly(objects(space.gram(basis)), images.gram))
-        return sp.ImmutableMatrix(_exact_angles(squares)[:count])
+        return sp.ImmutableMatrix(_exact_angles(space, squares)[:count])
     basis = span.orthonormal()
     fit = V.fit(basis)
     # A cosine cannot tell a small angle from zero, nor a sine a right angle from one near it.
@@ -53,7 +54,7 @@ def _singular(space: Space, vectors: Vectors) -> tuple[Array, Array]:
     return values, directions
 
 
-def _exact_angles(squares: sp.Matrix) -> list[sp.Expr]:
+def _exact_angles(space: Space, squares: sp.Matrix) -> list[sp.Expr]:
     """From a matrix whose eigenvalues are the squared cosines."""
     polynomial = squares.charpoly()
     roots = (
@@ -63,6 +64,20 @@ def _exact_angles(squares: sp.Matrix) -> list[sp.Expr]:
     )
     if len(roots) < squares.rows:
         raise NoClosedForm("The principal angles have no closed form. Use a space that works in floats.")
-    # A symbolic squared cosine lies between the others, which are mostly 0 and 1.
-    roots.sort(key=lambda root: -float(sp.re(root.evalf())) if root.is_number else -0.5)
-    return [sp.acos(sp.sqrt(sp.factor(root))) for root in roots]
+    cosines = [space.root(sp.factor(root)) if root.free_symbols else sp.sqrt(root) for root in roots]
+    return [sp.acos(cosine) for cosine in _descending(cosines)]
+
+
+def _descending(cosines: list[sp.Expr]) -> list[sp.Expr]:
+    """Formulas go by their order where they are cosines, which must be the same at all the points tried."""
+    if len({c for c in cosines if c not in (0, 1)}) <= 1:
+        return sorted(cosines, key=lambda c: (c != 1, c == 0))
+    orders, rng, symbols = set(), random.Random(0), list(sp.ordered(sp.Tuple(*cosines).free_symbols))
+    for _ in range(40 if symbols else 1):
+        point = {x: rng.uniform(0, 1) * rng.choice((1, 1, 3, -1)) for x in symbols}
+        values = [sp.N(c.xreplace(point), 30, chop=True) for c in cosines]
+        if all(value.is_comparable and 0 <= value <= 1 for value in values):
+            orders.add(tuple(sorted(range(len(values)), key=values.__getitem__, reverse=True)))
+    if len(orders) != 1:
+        raise Undecided("The order of the principal angles depends on the parameters. Give them values.")
+    return [cosines[i] for i in orders.pop()]

@@ -11,8 +11,8 @@ import sympy as sp
 
 from hilbert.ground import terms as T
 from hilbert.ground.errors import BadInput, TooLarge
-from hilbert.ground.factoring import Poly, divide, factors
-from hilbert.ground.symbolic import is_free, is_zero, upright, written
+from hilbert.ground.factoring import MAX_DEGREE, Poly, divide, factors
+from hilbert.ground.symbolic import is_free, is_zero, nonzero, upright, written
 
 MAX_TERMS = 500
 MAX_PRODUCTS = 2_000_000  # of one term of a polynomial with another, over the whole elimination
@@ -129,6 +129,8 @@ class _Polynomials:
         if not x:
             return sp.S.Zero
         (x, y), _, _ = self.strip([x, y], list(self.split(y)[1]))
+        if max(y.degrees()) > MAX_DEGREE and sum(map(bool, (x + y).degrees())) <= 2:
+            x, y = x.cancel(y)  # too long to have been factored
         unit, parts = self.split(y)
         (x,), scale, above = self.strip([x], self.known)
         below: T.Terms = {T.ONE: T.number(sp.QQ(scale, unit))}
@@ -149,7 +151,7 @@ class _Polynomials:
         needed = (f for f, k in order.items() if k > 0 and any(map(is_free, sp.preorder_traversal(f))))
         bases = {f.base if f.is_Pow else f for f in needed if not isinstance(f, sp.exp)}
         kept = sorted((f for f in bases if len(f.args) > 6 or f.is_zero is None), key=sp.default_sort_key)
-        return tuple(sp.Ne(f, 0, evaluate=False) for f in kept)
+        return tuple(map(nonzero, kept))
 
 
 def eliminate(M: sp.MatrixBase, nu: sp.MatrixBase) -> Elimination:
@@ -160,7 +162,7 @@ def eliminate(M: sp.MatrixBase, nu: sp.MatrixBase) -> Elimination:
     >>> a = sp.Symbol("a")
     >>> solved = eliminate(sp.Matrix([[1, a], [a, 1]]), sp.Matrix([1, 1]))
     >>> list(solved.particular), solved.conditions
-    ([1/(a + 1), 1/(a + 1)], (Ne(a - 1, 0), Ne(a + 1, 0)))
+    ([1/(a + 1), 1/(a + 1)], (Ne(a, 1), Ne(a, -1)))
     """
     k, p = M.cols, nu.cols
     if k > MAX_TERMS:

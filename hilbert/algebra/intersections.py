@@ -11,8 +11,7 @@ from hilbert.algebra.operators import Word, commuting_product
 from hilbert.algebra.projection import LinearProjection, Projection
 from hilbert.algebra.space import Form, Vectors
 from hilbert.algebra.span import Span
-from hilbert.algebra.subspace import Complement, Subspace
-from hilbert.algebra.sums import Sum
+from hilbert.algebra.subspace import Complement, Subspace, total
 from hilbert.ground.lazy import cached_property
 
 
@@ -49,8 +48,7 @@ class Intersection(Subspace):
     def _same(self) -> Subspace:
         """The same subspace, as the complement of the sum of the complements."""
         inside, outside = self._simplified
-        parts = [*(part.perp for part in inside), *([Sum(outside)] if len(outside) > 1 else outside)]
-        return (Sum(parts) if len(parts) > 1 else parts[0]).perp
+        return total([*(part.perp for part in inside), *outside]).perp
 
     def fit(self, targets: Vectors, form: Form = "list") -> Projection:
         if (span := self.finite) is not None:
@@ -74,7 +72,7 @@ class Intersection(Subspace):
         if self.finite is None and len(inside) + bool(outside) == 1:
             return self._same.dim
         if self.finite is None and len(inside) == 1:
-            whole, removed = inside[0], Sum(outside) if len(outside) > 1 else outside[0]
+            whole, removed = inside[0], total(outside)
             if whole.dim == math.inf:
                 return math.inf if removed.dim < math.inf else self.space.infinite_difference(self)
             if removed <= whole:
@@ -87,7 +85,7 @@ class Intersection(Subspace):
         inside, outside = self._simplified
         if not inside:
             return self._same.words()
-        parts = [*inside, *([Sum(outside).perp] if len(outside) > 1 else [part.perp for part in outside])]
+        parts = [*inside, total(outside).perp] if outside else inside
         if (product := commuting_product(parts)) is not None:
             return product
         if len(inside) == 1 and all(part.finite for part in outside):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import sympy as sp
@@ -16,6 +16,7 @@ from hilbert.ground.scalars import exact
 from hilbert.ground.table import Named
 
 if TYPE_CHECKING:
+    from hilbert.algebra.span import Span
     from hilbert.algebra.subspace import Subspace
 
 Word = tuple["Subspace", ...]  # a product of projectors; the empty one is the identity
@@ -100,27 +101,39 @@ class Operator(Named):
     def decide(self, probing: bool) -> bool | None:
         """A word with a span in it is zero outside finitely many vectors, so only the others need algebra."""
         space, words = self.space, self.expanded()
-        tests, rest, everything = [], [], [U for _, word in words for U in word]
-        for c, word in words:
-            last = max((i for i, U in enumerate(word) if U.finite is not None), default=None)
-            if last is None:
-                rest.append((c, word))
-            else:
-                tests.append((space.alike(word[last].spanning(), everything).independent, word[:last:-1]))
+        everything = [U for _, word in words for U in word]
+
+        def tests(words: list[Word], span: Callable[[Subspace], Span | None]) -> tuple[list[Any], list[Word]]:
+            """The vectors that the words with a span do not send to zero; and the other words."""
+            vectors, others = [], []
+            for word in words:
+                found = ((i, S) for i in reversed(range(len(word))) if (S := span(word[i])) is not None)
+                if (last := next(found, None)) is None:
+                    others.append(word)
+                else:
+                    vectors.append((space.alike(last[1], everything).independent, word[: last[0] : -1]))
+            return vectors, others
+
+        def passes(vectors: list[tuple[Vectors, Word]]) -> bool:
+            return all(space.vanish(self.images(_apply(word, basis)), basis) for basis, word in vectors)
+
+        spans, rest = tests([word for _, word in words], lambda U: U.finite)
         if rest and not probing:
             return None
-        tried = [_apply(word, basis) for basis, word in tests]
-        if not all(space.vanish(self.images(v), basis) for v, (basis, _) in zip(tried, tests, strict=True)):
+        if not passes(spans):
             return False
         if not rest:
             return True
-        if all(not word for _, word in rest):  # a multiple of the identity outside the vectors tried
-            return bool(space.span_of(space.join(tried)).dim == space.dimension)
+        if not any(rest):  # a multiple of the identity outside the vectors tried
+            tried = space.join([_apply(word, basis) for basis, word in spans])
+            return bool(space.span_of(tried).dim == space.dimension)
         probes, conclusive = space.probes(everything)
-        if not tests and not conclusive and hasattr(everything[0], "generators"):
-            whole = [space.whole()] if any(not word for _, word in rest) else []
-            if (generators := everything[0].generators(everything + whole)) is not None:
+        if not conclusive and hasattr(space, "law"):
+            first, rest = next(filter(None, rest))[0], [word or (space.whole(),) for word in rest]
+            if not spans and (generators := first.generators([U for word in rest for U in word])):
                 probes, conclusive = generators, True
+            elif not (short := tests(rest, lambda U: U.short))[1]:
+                return passes(short[0])
         for j in range(len(probes)):
             try:
                 if not space.vanish(self.images(probes[j : j + 1]), probes[j : j + 1]):
@@ -147,6 +160,8 @@ class Operator(Named):
                 product = _multiply(product, U.expansion)
             for d, factors in product:
                 short = tuple(map(representative, _shortened(factors)))
+                if any(U.finite is not None and not len(U.finite.terms) for U in short):
+                    continue
                 key = tuple(map(id, short))
                 collected[key] = collected.get(key, (0,))[0] + d, short
         return [(c, word) for c, word in collected.values() if c != 0]

@@ -12,12 +12,14 @@ from hilbert.algebra.operators import Operator, Word
 from hilbert.algebra.projection import Projection
 from hilbert.algebra.space import Form, Space, Vectors
 from hilbert.ground.arrays import Array
-from hilbert.ground.errors import BadInput
+from hilbert.ground.errors import BadInput, HilbertError
 from hilbert.ground.lazy import cached_property
 from hilbert.ground.table import Named
 
 if TYPE_CHECKING:
     from hilbert.algebra.span import Span
+
+_SHORT = 200
 
 
 class Subspace(Named):
@@ -125,6 +127,14 @@ class Subspace(Named):
         """The subspace as a span, however long. Refused if there is none."""
         raise NotImplementedError
 
+    @property
+    def short(self) -> Span | None:
+        """The subspace as a span, if it is one or has few dimensions."""
+        try:
+            return self.finite or (self.spanning() if self.dim <= _SHORT else None)
+        except HilbertError:
+            return None
+
     parts: Sequence[Subspace] = ()
 
     def leaves(self) -> list[Subspace]:
@@ -162,6 +172,14 @@ class Subspace(Named):
         """Vectors of the subspace that span v, which is in it: the more, the better an iteration does."""
         return self.space.vectors([v])
 
+    def generators(self, others: Sequence[Subspace]) -> Vectors | None:
+        """Vectors on which an operator made of these subspaces' projectors shows whether it is zero."""
+        return None
+
+    def sieve(self, degree: int) -> Vectors | None:
+        """Vectors whose span comes ever closer to the subspace as the degree grows, if there are such."""
+        return None
+
     def leverages(self) -> Array:
         """In a space of rows, the diagonal of the projector."""
         return self.spanning().leverages()
@@ -176,6 +194,11 @@ class Subspace(Named):
 
     def _operand(self, typeset: bool) -> str:
         return self._name(typeset)
+
+
+def total(parts: Sequence[Subspace]) -> Subspace:
+    """The sum of one subspace or more."""
+    return sum(parts[1:], parts[0])
 
 
 class Complement(Subspace):

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from hilbert.algebra.alternation import alternate, short_span
+from hilbert.algebra.alternation import alternate
 from hilbert.algebra.operators import Word, commuting_product
 from hilbert.algebra.projection import LinearProjection, Projection
 from hilbert.algebra.space import Form, Vectors
 from hilbert.algebra.span import Span
-from hilbert.algebra.subspace import Complement, Subspace
+from hilbert.algebra.subspace import Complement, Subspace, total
 from hilbert.ground.arrays import Array
 from hilbert.ground.lazy import cached_property
 
@@ -125,14 +125,9 @@ class Sum(Subspace):
     def apportion(self, shares: list[Vectors]) -> list[Vectors]:
         space, shares = self.space, list(shares)
         for j in range(len(self.parts) - 1, 0, -1):
-            part, earlier = self.parts[j], Sum(self.parts[:j]) if j > 1 else self.parts[0]
-            if short_span(part) or short_span(earlier):
-                overlaps = [(short_span(part) or part) & (short_span(earlier) or earlier)]
-            else:
-                overlaps = [meet for other in self.parts[:j] if (meet := part.meet(other)) is not None]
-            for overlap in overlaps:
-                fit = overlap.fit(shares[j])
-                moved = earlier.fit(fit.images).shares if j > 1 else [fit.images]
+            if overlaps := _overlaps(self.parts[j], self.parts[:j]):
+                fit = total(overlaps).fit(shares[j])
+                moved = Sum(self.parts[:j]).fit(fit.images).shares if j > 1 else [fit.images]
                 shares[:j], shares[j] = map(space.add, shares[:j], moved), fit.remainders
         return shares
 
@@ -141,6 +136,22 @@ class Sum(Subspace):
 
     def _operand(self, typeset: bool) -> str:
         return f"({self._name(typeset)})"
+
+
+def _overlaps(part: Subspace, earlier: Sequence[Subspace]) -> list[Subspace]:
+    """Subspaces that make up what a part has in common with the earlier ones, as far as that is known."""
+    if part.finite is not None:
+        return [part & total(earlier)]
+    spans, others = [U for U in earlier if U.finite], [U for U in earlier if not U.finite]
+    meets = [meet for U in others if (meet := part.meet(U)) is not None]
+    if len(meets) < len(others) and (short := part.short or total(earlier).short):
+        return [short & (total(earlier) if part.short else part)]
+    if not spans:
+        return meets
+    common = (total(spans) & (both := total([*others, part]))).spanning()
+    if others and len(common.terms):
+        common = Span(part.space, both.fit(common.terms).shares[-1])
+    return [*meets, common]
 
 
 class PartialProjection(LinearProjection):

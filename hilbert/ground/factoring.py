@@ -11,6 +11,7 @@ import sympy as sp
 from sympy.polys.rings import PolyRing
 
 Poly = Any
+MAX_DEGREE = 40
 
 
 def divide(f: Poly, g: Poly) -> Poly | None:
@@ -74,7 +75,7 @@ def factors(f: Poly, steps: Sequence[int] = ()) -> tuple[int, list[tuple[Poly, i
     sign = 1 if f[max(f)] > 0 else -1
     degrees = f.degrees()
     used = sum(map(bool, degrees))
-    if len(f) * used > 1500 or used > 14 or max(degrees) > 40 or _is_irreducible(f):
+    if len(f) * used > 1500 or used > 14 or max(degrees) > MAX_DEGREE or _is_irreducible(f):
         return sign, [(f * sign, 1)]
     small = f.ring.clone(symbols=[x for x, d in zip(f.ring.symbols, degrees, strict=True) if d])
     unit, parts = f.set_ring(small).factor_list()

@@ -36,6 +36,10 @@ def is_zero(f: sp.Expr) -> bool:
     p = T.clear([terms(f)])[0][0]
     if not p or all(g.is_Symbol or g is sp.pi for g in T.generators(p)):
         return not p
+    if (same := standardised(f)) != f:
+        f, p = same, T.clear([terms(same)])[0][0]
+    if not p:
+        return True
     if any(map(_differs_from_zero, _specimens(f))):
         return False
     with suppress(OutOfTime):
@@ -45,6 +49,12 @@ def is_zero(f: sp.Expr) -> bool:
         f"Cannot decide whether {f} is zero: it is at every point tried, but no proof was found. "
         "Rewrite the terms so that it cancels, or use a floating-point space."
     )
+
+
+def standardised(f: sp.Expr) -> sp.Expr:
+    """f with each unknown moment in its standard form."""
+    moments = (g for g in T.generators(terms(f)) if getattr(g, "is_unknown", False))
+    return f.xreplace({g: g.standard() for g in moments})
 
 
 def _specimens(f: sp.Expr) -> Iterator[sp.Expr]:
@@ -76,7 +86,7 @@ def _differs_from_zero(c: sp.Expr) -> bool:
         return False
 
 
-def _without_squares(p: Terms, of: Any, other: Any) -> Terms:
+def without_squares(p: Terms, of: Any, other: Any) -> Terms:
     """p with sin² written as 1 − cos², or the reverse."""
     total: Terms = {}
     for m, c in p.items():
@@ -98,7 +108,7 @@ def _vanishes(f: sp.Expr) -> bool:
         lambda f: sp.simplify(sp.expand(f.rewrite(sp.log))),
     ]
     for rewrite in rewrites:
-        if not _without_squares(T.clear([terms(rewrite(f))])[0][0], sp.sin, sp.cos):
+        if not without_squares(T.clear([terms(rewrite(f))])[0][0], sp.sin, sp.cos):
             return True
     with suppress(sp.polys.polyerrors.BasePolynomialError, NotImplementedError):
         return bool(f.is_number and sp.minimal_polynomial(f).is_Symbol)
@@ -110,6 +120,13 @@ def nonzero_factors(f: sp.Expr) -> list[sp.Expr]:
     top, _, m = T.cancel(terms(f))
     parts = [*(g for g, e in m if e > 0), *(expression(upright(part)[1]) for part, _ in T.factored(top)[2])]
     return [g for g in parts if not isinstance(g, sp.exp) and any(map(is_free, sp.preorder_traversal(g)))]
+
+
+def nonzero(f: sp.Expr) -> sp.Basic:
+    """The condition f ≠ 0, written as ρ ≠ 1 rather than 1 − ρ ≠ 0."""
+    constant, rest = f.as_coeff_Add()
+    scale, rest = rest.as_coeff_Mul()
+    return sp.Ne(rest, -constant / scale, evaluate=False)
 
 
 def tidy(f: sp.Expr) -> sp.Expr:
@@ -132,7 +149,7 @@ def written(p: Terms) -> sp.Expr:
     if any(isinstance(g, sp.exp) and not g.args[0].is_polynomial() for g in gens):
         p = terms(_sum(p, tails=False))
     if any(isinstance(g, sp.sin | sp.cos) for g in gens):
-        forms = p, _without_squares(p, sp.sin, sp.cos), _without_squares(p, sp.cos, sp.sin)
+        forms = p, without_squares(p, sp.sin, sp.cos), without_squares(p, sp.cos, sp.sin)
         p = min(forms, key=len)
     if all(g.is_number and not g.is_Add for g in gens):
         return _sum(p)

@@ -6,7 +6,7 @@ root or in a denominator, and there it is factored, so that fractions need no gr
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cmp_to_key
+from functools import cache, cmp_to_key, reduce
 from math import gcd, lcm, prod
 from typing import Any
 
@@ -91,20 +91,23 @@ def is_compound(g: sp.Expr) -> bool:
 def settle(p: Terms) -> Terms:
     """Multiply out what has stopped being a root or a denominator: (√2)³ is 2√2."""
     total: Terms = {}
+    pending: dict[Monomial, Terms] = {}
     for m, c in p.items():
-        for g, e in m:
-            if (e >= 1 and is_compound(g)) or (e < 0 and g.is_Rational):
-                k = e.numerator // e.denominator
-                rest = {times(m, frozenset({(g, -k)})): c}
-                accumulate(total, settle(multiply(rest, power(terms(g), k))))
-                break
-            if type(g) is sp.Abs and e >= 2:
-                rest = {times(m, frozenset({(g, -2)})): c}
-                accumulate(total, settle(multiply(rest, power(terms(g.args[0]), 2))))
-                break
-        else:
-            accumulate(total, {m: c})
+        if whole := [(g, k) for g, e in m if not g.is_Symbol and (k := _whole_part(g, e))]:
+            pending.setdefault(frozenset(whole), {})[times(m, reciprocal(frozenset(whole)))] = c
+        elif c:
+            total[m] = c
+    for factors_, rest in pending.items():
+        powers = (power(terms(g.args[0] if type(g) is sp.Abs else g), k) for g, k in factors_)
+        accumulate(total, settle(multiply(rest, reduce(multiply, powers))))
     return total
+
+
+def _whole_part(g: sp.Expr, e: Any) -> int:
+    """How much of this power can be multiplied out."""
+    if (e >= 1 and is_compound(g)) or (e < 0 and g.is_Rational):
+        return int(e.numerator // e.denominator)
+    return 2 if type(g) is sp.Abs and e >= 2 else 0
 
 
 @sp.cacheit  # type: ignore[untyped-decorator]
@@ -135,7 +138,7 @@ def _terms(f: sp.Expr) -> Terms:
         return terms(sp.factorial(shift[1]) * sp.Mul(*(shift[1] + i + 1 for i in range(shift[0]))))
     if isinstance(f, sp.gamma) and f.has(sp.floor, sp.ceiling):  # as k·Γ(k), it would be undefined at 0
         return terms(sp.factorial(f.args[0] - 1))
-    if isinstance(f, sp.gamma | sp.beta) and (simpler := f._eval_expand_func()) != f:
+    if isinstance(f, sp.gamma | sp.beta | sp.polygamma) and (simpler := f._eval_expand_func()) != f:
         return terms(simpler)
     return {frozenset({(f, 1)}): 1}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import sympy as sp
@@ -11,7 +12,7 @@ import sympy as sp
 from hilbert.algebra.solution import ExactSolution, Solution, objects
 from hilbert.algebra.space import Vectors
 from hilbert.ground.arrays import Array
-from hilbert.ground.errors import BadInput
+from hilbert.ground.errors import BadInput, NoClosedForm
 from hilbert.ground.scalars import exact
 from hilbert.probability.exact import Expectation
 from hilbert.probability.law import Law
@@ -78,8 +79,19 @@ class Exact(Population):
         own = self.own(inputs := left + self.vectors(targets), 2)
         G, assumed = self._gram(own[:k], own, inputs, tidy=False)
         solution = _Solution(self, terms, targets, G[:, :k], G[:, k:])
-        solution.conditions = self.conditions([*assumed, *solution.conditions])
+        solution.conditions = self.conditions(
+            [*assumed, *self.square_integrable(targets), *solution.conditions]
+        )
         return solution
+
+    def square_integrable(self, fs: Vectors) -> list[sp.Basic]:
+        found, law = list[sp.Basic](), self.law
+        for f in self.own(fs):
+            if law.free(f) and law.is_parametric(f.free_symbols) and not law.bounds(f).rate < 0.5:
+                with suppress(NoClosedForm):
+                    (formulas := Expectation(law, 0)).of([self.weight * f**2])
+                    found += formulas.conditions
+        return found
 
     def means(self, fs: Sequence[sp.Expr]) -> Sequence[Any]:
         return self._normalised(self.expectation.of([self.weight * f for f in self.own(fs, 1)]), fs)

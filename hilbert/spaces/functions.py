@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 import sympy as sp
@@ -24,6 +25,7 @@ class FunctionsOf(Subspace):
         self.space, self.given = space, list(given)
         self.times = [sp.S.One] if times is None else list(times)
         self.is_plain = self.times == [sp.S.One]
+        self.blocks = [len(self.times)]  # if it stands for a sum, how many of the factors each part gave
 
     def fit(self, targets: Vectors, form: Form = "list") -> Projection:
         if self.is_plain:
@@ -60,6 +62,13 @@ class FunctionProjection(Projection):
     def images(self) -> Vectors:
         times = self.subspace.times
         return [sp.Add(*map(sp.Mul, times, column)) for column in zip(*self.functions, strict=True)]
+
+    @cached_property
+    def shares(self) -> list[Vectors]:
+        if len(self.subspace.blocks) == 1:
+            return [self.images]
+        rows = ([b * h for h in row] for b, row in zip(self.subspace.times, self.functions, strict=True))
+        return [list(map(sp.Add, *islice(rows, size))) for size in self.subspace.blocks]
 
     @property
     def coef(self) -> Any:

@@ -23,26 +23,30 @@ from hilbert.ground.scalars import exact
 from hilbert.ground.symbolic import is_free
 from hilbert.probability.distribution import Distribution
 from hilbert.probability.evaluation import compute
+from hilbert.probability.exact.information import simplest
 from hilbert.probability.structure import is_spread, possible_values, separated, takes
-from hilbert.probability.variables import Applied
+from hilbert.probability.variables import Applied, polynomials
 from hilbert.spaces.functions import FunctionProjection, FunctionsOf
+from hilbert.spaces.overlap import Overlap, normal_overlap
 
 _CASES = 64
+_SIEVE = 300
 
 
 class Measurable(FunctionsOf):
     def fit(self, targets: Vectors, form: Form = "list") -> Projection:
+        space = self.space
+        space.own(targets, 2)
         if self.is_plain:
-            functions, unique, assumed = [self.space.conditional(targets, self.given)], True, ()
+            functions, unique, assumed = [space.conditional(targets, self.given)], True, ()
         else:
             functions, unique, assumed = self._solve(targets)
-        assumed = self.space.conditions([*getattr(self.space, "assumed", tuple)(), *assumed])
+        assumed = space.conditions([*space.assumed(), *space.square_integrable(targets), *assumed])
         return FunctionProjection(self, targets, form, functions=functions, unique=unique, assumed=assumed)
 
     def _solve(self, targets: Vectors) -> tuple[list[list[sp.Expr]], bool, tuple[Any, ...]]:
         """The functions, whether they are unique, and what that takes of the law's unknown parts."""
         space, times, k = self.space, self.times, len(self.times)
-        space.own(targets, 2)
         columns = [*times, *targets]
         products = list(dict.fromkeys(b * f for b in times for f in columns))
         means = dict(zip(products, space.conditional(products, self.given), strict=True))
@@ -137,6 +141,15 @@ class Measurable(FunctionsOf):
         )
         return [sp.S.One, *(term.as_independent(*self.given, as_Add=False)[1] for term in terms)]
 
+    def sieve(self, degree: int) -> Vectors | None:
+        random = [
+            g for g in self.given if possible_values(self.space.law, self.space.law.variable(g)) is None
+        ]
+        few = self.space.functions_of([g for g in self.given if g not in random], times=self.times)
+        if math.comb(degree + len(random), degree) * len(terms := few.spanning().terms) > _SIEVE:
+            return None
+        return [b * f for b in terms for f in (polynomials(random, degree) if random else [1])]
+
     def words(self) -> list[tuple[Any, Word]]:
         law = self.space.law
         random = {x for step in law.steps if isinstance(step.rule, Distribution) for x in step.symbols}
@@ -145,9 +158,7 @@ class Measurable(FunctionsOf):
         return [(1, ())] if self.is_plain and whole else super().words()
 
     def generators(self, others: Sequence[Subspace]) -> Vectors | None:
-        """Vectors on which an operator made of these subspaces' projectors shows whether it is zero.
-
-        If what is given differs only by finite variables, the projectors commute with multiplication by
+        """If what is given differs only by finite variables, the projectors commute with multiplication by
         functions of the rest. Over those functions, the factors on each cell generate all the subspaces.
         """
         law, parts = self.space.law, [U for U in others if isinstance(U, Measurable)]
@@ -189,12 +200,36 @@ class Measurable(FunctionsOf):
         ):
             common: Subspace = space.functions_of(shared)
             return common
-        return None
+        overlap = self._normal_overlap(other)
+        return space.functions_of(overlap.shared) if overlap and overlap.commute else None
+
+    def meet(self, other: Subspace) -> Subspace | None:
+        if (product := self.product(other)) is not None or not isinstance(other, Measurable):
+            return product
+        overlap = self._normal_overlap(other)
+        return self.space.functions_of(overlap.shared) if overlap and overlap.always else None
+
+    def _normal_overlap(self, other: Measurable) -> Overlap | None:
+        if not (self.is_plain and other.is_plain and self.space.weight == 1):
+            return None
+        law = self.space.law
+        return normal_overlap(
+            law, *(simplest(self.space.own(U.given), {*law.coordinates}) for U in (self, other))
+        )
+
+    def sum_with(self, others: Sequence[Subspace]) -> Subspace | None:
+        parts = [U for U in (self, *others) if isinstance(U, Measurable) and {*U.given} == {*self.given}]
+        if len(parts) <= len(others):
+            return None
+        joined = Measurable(self.space, self.given, [b for U in parts for b in U.times])
+        joined.blocks = [len(U.times) for U in parts]
+        return joined
 
     def _determines(self, fs: Sequence[sp.Expr]) -> bool:
         """Whether each of fs is plainly a function of the given variables."""
         law = self.space.law
-        known = {law.variable(g): sp.Dummy() for g in self.given}
+        given = self.space.own(self.given)
+        known = {g: sp.Dummy() for g in (*given, *simplest(given, {*law.coordinates}))}
         rest = [
             law.variable(f) for f in fs if law.variable(f).xreplace(known).free_symbols & set(law.coordinates)
         ]

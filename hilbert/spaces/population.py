@@ -19,7 +19,9 @@ from hilbert.ground.blocks import single
 from hilbert.ground.errors import BadInput, HilbertError, NotSquareIntegrable
 from hilbert.ground.printing import latex, listing, text
 from hilbert.ground.scalars import exact
+from hilbert.probability.distribution import Distribution
 from hilbert.probability.evaluation import compute
+from hilbert.probability.exact.information import simplest
 from hilbert.probability.expansion import Expansion, centre_of
 from hilbert.probability.integrability import require_moment, require_nonnegative
 from hilbert.probability.law import Law
@@ -33,6 +35,8 @@ from hilbert.spaces.samples import atom_family
 
 class Population(L2):
     """L2 of the law `law`, tilted by `weight`."""
+
+    sampling_error = 0.0  # by how much, relatively, its inner products may differ from the law's
 
     def __init__(self, law: Law) -> None:
         if not isinstance(law, Law):
@@ -116,12 +120,21 @@ class Population(L2):
     def relative_weight(self) -> sp.Expr:
         return self.weight if self.weight == 1 else self.weight / self.base.means([self.weight])[0]
 
+    def assumed(self) -> tuple[Any, ...]:
+        """What the last answer assumes of the parameters."""
+        return ()
+
+    def square_integrable(self, fs: Vectors) -> list[sp.Basic]:
+        """What it takes of the parameters for these to be in the space."""
+        return []
+
     def given(self, fs: Sequence[sp.Expr], given: Sequence[sp.Expr]) -> list[sp.Expr]:
         """E[f | given] under the law itself, in its symbols."""
         raise NotImplementedError
 
     def conditional(self, fs: Sequence[sp.Expr], given: Sequence[sp.Expr]) -> list[sp.Expr]:
         own, conditions = self.own([exact(f) for f in fs], 1), self.own([exact(g) for g in given])
+        conditions = simplest(conditions, set(self.law.coordinates))
         if self.weight.free_symbols <= {g for g in conditions if g.is_Symbol}:
             return self.callers(self.given(own, conditions), [*fs, *given])
         mass, *sums = self.given([self.weight, *(self.weight * f for f in own)], conditions)
@@ -144,6 +157,17 @@ class Population(L2):
 
     def whole(self) -> Subspace:
         return self.functions_of(self.law.coordinates)
+
+    def infinite_difference(self, U: Subspace) -> Any:
+        """If U is closed under multiplication by functions of a continuous variable, it is {0} or infinite."""
+        leaves = [leaf.given if isinstance(leaf, Measurable) else [] for leaf in U.leaves()]
+        common = (
+            self.law.variable(g) for g in leaves[0] if g.is_Symbol and all(g in each for each in leaves)
+        )
+        rules = [self.law.step(x).rule for x in common if x in self.law.coordinates]
+        if any(isinstance(rule, Distribution) and not rule.discrete for rule in rules):
+            return 0 if U.projector.is_zero() else math.inf
+        return super().infinite_difference(U)
 
     def probes(self, subspaces: Sequence[Subspace]) -> tuple[Vectors, bool]:
         """A few low powers of the coordinates. They can refute an identity, and never prove one."""

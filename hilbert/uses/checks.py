@@ -99,22 +99,29 @@ def verify(fit: Any) -> Checks:
         return images
 
     def same(a: Vectors, b: Vectors) -> bool:
-        return bool(space.vanish(space.subtract(a, b), v))
+        return small(space.subtract(a, b))
+
+    def small(vectors: Vectors) -> bool:
+        if tolerance == space.tolerance:
+            return bool(space.vanish(vectors, v))
+        return all(space.norm(a) <= tolerance * space.norm(b) for a, b in zip(vectors, v, strict=True))
 
     def products(*pairs: tuple[Vectors, Vectors]) -> Any:
         """For each target, the inner products of the pairs, then its own square."""
         return zip(*(map(space.inner, a, b) for a, b in (*pairs, (v, v))), strict=True)
 
-    tolerance, other = space.tolerance, space.add(v, p, 2)
+    # Monte Carlo conditions under the law itself, whose inner products its points only approach.
+    tolerance = max(space.tolerance, 0.0 if U.finite else getattr(space, "sampling_error", 0.0))
+    other = space.add(v, p, 2)
     laws = [
         ("decomposition", "v = Πv + u", lambda: same(space.add(p, u), v)),
         ("membership", "Πv ∈ U", lambda: same(Pi(p), p)),
     ]
     if (W := getattr(fit, "instruments", None)) is not None:
-        laws.append(("orthogonal residual", "Π[u | W] ⊥ U", lambda: space.vanish(Pi(W.fit(u).images), v)))
+        laws.append(("orthogonal residual", "Π[u | W] ⊥ U", lambda: small(Pi(W.fit(u).images))))
     else:
         laws += [
-            ("orthogonal residual", "u ⊥ U", lambda: space.vanish(Pi(u), v)),
+            ("orthogonal residual", "u ⊥ U", lambda: small(Pi(u))),
             (
                 "Pythagoras",
                 "‖v‖² = ‖Πv‖² + ‖u‖²",

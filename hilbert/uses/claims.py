@@ -15,7 +15,7 @@ from hilbert.algebra.space import Vectors
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.errors import BadInput, Undecided
 from hilbert.ground.scalars import exact
-from hilbert.ground.symbolic import is_free, nonzero_factors
+from hilbert.ground.symbolic import is_free, nonzero, nonzero_factors
 from hilbert.probability.exact.unknown import Bound, Expected
 from hilbert.probability.law import Law
 from hilbert.probability.variables import indicator
@@ -60,9 +60,8 @@ class Recording(Exact):
         """One condition for each factor that must not vanish, without those that the law guarantees."""
         found = []
         for c in dict.fromkeys(self.needs):
-            parts = nonzero_factors(c.lhs) if isinstance(c, sp.Ne) else None
-            found += [c] if parts is None else [sp.Ne(f, 0, evaluate=False) for f in parts]
-        return tuple(c for c in dict.fromkeys(found) if not self.expectation.guarantees(c))
+            found += map(nonzero, nonzero_factors(c.lhs - c.rhs)) if isinstance(c, sp.Ne) else [c]
+        return tuple(c for c in dict.fromkeys(found) if not self.expectation.guarantees(c, found))
 
     def sides(self, claim: Claim) -> tuple[Any, Any]:
         sides = claim(self)

@@ -24,7 +24,7 @@ from hilbert.uses.specimens import Specimen
 
 T = TypeVar("T")
 Plan = Iterable[tuple[int, bool]]  # for each example, the points of an Unknown, and whether it is dependent
-_FIRST = [(3, False), (4, True), (5, True)]
+_FIRST = [(3, False), (3, True), (4, True), (6, True)]
 _LATER = [(points, dependent) for _ in range(6) for points in (3, 4, 5, 6) for dependent in (True, False)]
 _RICH = [(points, i % 3 > 0) for points in (3, 6, 12, 24) for i in range(5)]
 _UNDEFINED = HilbertError, ZeroDivisionError, sp.matrices.exceptions.NonInvertibleMatrixError
@@ -91,8 +91,8 @@ class _Search:
 
     def verdict(self) -> Verdict:
         # Examples are cheap, and the algebra of a false claim need not be.
-        example = self._limited(0.1, lambda: self._refute(_FIRST))
-        conditions = self._limited(0.03 if example else 0.6, self._algebra)
+        example = self._limited(0.07, lambda: self._refute(_FIRST))
+        conditions = self._limited(0.03 if example else 0.75, self._algebra)
         if conditions is None:
             if example := example or self._limited(1, lambda: self._refute(_LATER)):
                 return example[0]

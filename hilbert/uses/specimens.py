@@ -24,7 +24,7 @@ from hilbert.probability.steps import Step
 from hilbert.probability.substitution import substitution
 from hilbert.probability.variables import indicator, polynomials
 
-Design = list[list[sp.Expr]]  # a row for each point: its probability, and then its coordinates
+Design = list[list[sp.Expr]]  # the coordinates of each point
 # Where the points lie. Small integers read best; the others meet ranges, or reach far.
 _GRIDS: list[Sequence[Any]] = [
     range(-1, 3),
@@ -44,7 +44,7 @@ class Specimen:
     def __init__(self, P: Law, points: int, dependent: bool, seed: int) -> None:
         """BadInput if the draw breaks a range."""
         self.P, self.rng = P, random.Random(seed)
-        self.grid = _GRIDS[max(seed - 2, 0) % len(_GRIDS)]
+        self.grid = _GRIDS[max(seed - 6, 0) % len(_GRIDS)]
         self.values: dict[Any, sp.Expr] = {}
         self.values |= next(Setting(P, 0).facts_of([]).specimens(P.parameters, seed), {})
         self._steps: list[Step] = []
@@ -97,7 +97,9 @@ class Specimen:
     def _finite(self, rule: Unknown, parents: Sequence[sp.Symbol], points: int) -> Finite:
         """One design, or two between which the parents choose."""
         rng, points = self.rng, max(points, rule.size + 1)
-        design = _design(rule, points, self.grid, rng)
+        weights = [1] * points if rng.random() < 0.7 else rng.choices((1, 2), k=points)
+        p = [Fraction(w, sum(weights)) for w in weights]
+        design = _design(rule, p, self.grid, rng)
         if parents:
             index = sp.Add(*rng.sample(list(parents), rng.randint(1, min(2, len(parents)))))
             cut = sp.S.Zero
@@ -105,13 +107,13 @@ class Specimen:
                 cut = sp.floor(Expectation(self._law(self.change), 0).of([index])[0] * 2) / 2
             design = [
                 [sp.Piecewise((a, index > cut), (b, True)) for a, b in zip(*rows, strict=True)]
-                for rows in zip(design, _design(rule, points, self.grid, rng), strict=True)
+                for rows in zip(design, _design(rule, p, self.grid, rng), strict=True)
             ]
         masses: dict[tuple[sp.Expr, ...], sp.Expr] = {}
-        for probability, *z in design:
+        for probability, z in zip(p, design, strict=True):
             shifts = zip(rule.mean or [0] * len(z), _scaled(rule, z), strict=True)
             outcome = tuple(mean + noise for mean, noise in shifts)
-            masses[outcome] = masses.get(outcome, 0) + probability
+            masses[outcome] = masses.get(outcome, 0) + sp.S(probability)
         return Finite(masses)
 
 
@@ -122,10 +124,9 @@ def _scaled(rule: Unknown, z: list[sp.Expr]) -> list[sp.Expr]:
     return [sp.sqrt(v) * x for v, x in zip(rule.var, z, strict=True)] if rule.var else z
 
 
-def _design(rule: Unknown, points: int, grid: Sequence[Any], rng: random.Random) -> Design:
+def _design(rule: Unknown, p: list[Fraction], grid: Sequence[Any], rng: random.Random) -> Design:
     """Points on the grid; centred, standardised and uncorrelated as far as the rule states moments."""
-    weights = [1] * points if rng.random() < 0.7 else [rng.randint(1, 2) for _ in range(points)]
-    p = [Fraction(w, sum(weights)) for w in weights]
+    points = len(p)
 
     def inner(u: Sequence[Any], v: Sequence[Any]) -> Fraction:
         return sum((w * a * b for w, a, b in zip(p, u, v, strict=True)), Fraction())
@@ -150,6 +151,5 @@ def _design(rule: Unknown, points: int, grid: Sequence[Any], rng: random.Random)
         scales.append(sp.sqrt(sp.S(variance)))
     shifts = [rng.randint(0, 1) * bool(rule.var and not rule.mean) for _ in columns]
     return [
-        [sp.S(w), *(sp.S(z[i]) / s + b for z, s, b in zip(columns, scales, shifts, strict=True))]
-        for i, w in enumerate(p)
+        [sp.S(z[i]) / s + b for z, s, b in zip(columns, scales, shifts, strict=True)] for i in range(points)
     ]

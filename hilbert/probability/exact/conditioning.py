@@ -16,12 +16,11 @@ from hilbert.probability.exact.bayes import Bayes, factors
 from hilbert.probability.exact.chain import Chain
 from hilbert.probability.exact.facts import Facts, coefficients
 from hilbert.probability.exact.kinks import NoFormula, first_kink, solutions
-from hilbert.probability.exact.normal import Gaussian
+from hilbert.probability.exact.normal import Gaussian, is_linear, is_linear_normal
 from hilbert.probability.exact.setting import Setting, substituted
 from hilbert.probability.exact.unknown import Expected, expected, tower
 from hilbert.probability.families.counts import Binomial
 from hilbert.probability.families.density import Density
-from hilbert.probability.families.line import Normal
 from hilbert.probability.families.multinormal import MultivariateNormal
 from hilbert.probability.families.unknown import Unknown
 from hilbert.probability.steps import Step
@@ -52,6 +51,9 @@ class Conditioning:
         self.inverses: dict[sp.Symbol, sp.Expr] = {}
         while any(self._invert(g, s) for g, s in self.names.items() if s in self.observed):
             pass
+        # A rule that needs only what is observed, as a treatment needs its propensity, links nothing.
+        known = {e: s for s, e in self.observed.items() if not e.is_Symbol}
+        self.steps = [_in_terms_of(step, known) for step in self.steps] if known else self.steps
 
     def _invert(self, g: sp.Expr, s: sp.Symbol) -> bool:
         """Whether this observation tells nothing new, or tells just the value of one more coordinate."""
@@ -90,7 +92,8 @@ class Conditioning:
         return [T.terms(T.expression(p).xreplace(self.inverses)) for p in totals] if self.inverses else totals
 
     def _family(self, step: Step) -> set[sp.Symbol]:
-        parents = (self.definitions.get(x, x) for x in self.setting.law.parents(step.symbols[0]))
+        stated = self.setting.law.parents(step.symbols[0]) if isinstance(step.rule, Unknown) else [step.rule]
+        parents = (f.xreplace(self.definitions) if isinstance(f, sp.Symbol) else f for f in stated)
         return {*step.symbols, *(x for f in parents for x in f.free_symbols & self.setting.coordinates)}
 
     def _linked(self, wanted: set[sp.Symbol]) -> Symbols:
@@ -112,7 +115,7 @@ class Conditioning:
                 raise NoFormula
             if any(not linked.issuperset(step.symbols) for step in unknown):
                 raise NoFormula
-            return self._by_formula(steps, linked, observed, fs)
+            return self.setting.limited(lambda: self._by_formula(steps, linked, observed, fs), True)
         except (NoFormula, NoClosedForm) as error:
             if opaque:
                 return [self._by_rules(steps, observed, f) for f in fs]
@@ -148,8 +151,8 @@ class Conditioning:
             return [T.expression(Chain(steps, self.setting).mean(T.terms(f))) for f in fs]
         steps = [_renamed(step, fresh) for step in steps]
         random = {x for step in steps for x in step.symbols}
-        gaussian = all(_is_linear_normal(step, random) for step in steps)
-        if gaussian and all(_is_linear(e, random) for e in observed.values()):
+        gaussian = all(is_linear_normal(step, random) for step in steps)
+        if gaussian and all(is_linear(e, random) for e in observed.values()):
             return self._normal(steps, observed, fs)
         single = [part for step in steps for part in _one_at_a_time(step)]
         if formulas := {x: rule for (x, *_), rule in single if not isinstance(rule, Distribution)}:
@@ -216,6 +219,12 @@ class Conditioning:
         return [T.expression(posterior.mean(T.terms(f))) for f in fs]
 
 
+def _in_terms_of(step: Step, known: dict[sp.Expr, sp.Symbol]) -> Step:
+    if not isinstance(step.rule, Distribution) or isinstance(step.rule, Unknown | Density):
+        return step
+    return Step(step.symbols, step.rule.map(lambda f: f.xreplace(known)))
+
+
 def _renamed(step: Step, fresh: dict[sp.Symbol, sp.Symbol]) -> Step:
     own = {x: fresh[x] for x in step.symbols if x in fresh}
     symbols, rule = tuple(own.get(x, x) for x in step.symbols), step.rule
@@ -229,15 +238,3 @@ def _one_at_a_time(step: Step) -> list[Step]:
     if isinstance(step.rule, MultivariateNormal):
         return Gaussian.of(step).steps()
     return factors(step) if isinstance(step.rule, Density) and len(step.symbols) > 1 else [step]
-
-
-def _is_linear(f: sp.Expr, xs: set[sp.Symbol]) -> bool:
-    atoms = T.group(T.terms(f), lambda g: g.free_symbols & xs)
-    return all(len(m) <= 1 and all(g.is_Symbol and e == 1 for g, e in m) for m in atoms)
-
-
-def _is_linear_normal(step: Step, xs: set[sp.Symbol]) -> bool:
-    if not isinstance(step.rule, Normal | MultivariateNormal):
-        return False
-    means, spreads = step.rule.parameters[: step.rule.size], step.rule.parameters[step.rule.size :]
-    return all(_is_linear(f, xs) for f in means) and not any(f.free_symbols & xs for f in spreads)

@@ -95,6 +95,7 @@ class Expectation:
         if (key := (frozenset(p.items()), tidy)) not in self._answers:
             if not all(g.is_Symbol for m in p for g, _ in m):
                 p = tower(T.settle(p), frozenset(), self._setting.coordinates)
+                p = self._refined(p) if self.law.stated else p
             p = self._refined(self._chain.mean(p))
             plain = not tidy and all(g.is_Symbol or isinstance(g, Expected) for m in p for g, _ in m)
             self._answers[key] = T.expression(p) if plain else self._constant(p)
@@ -202,10 +203,10 @@ class Expectation:
             if (points := outcomes(rule)) is not None:
                 cases = (p * f.xreplace(dict(zip(symbols, at, strict=True))) for at, p in points)
                 return all(self._vanishes(case, i) for case in cases)
-            steps = (
-                Gaussian.of(step, f.free_symbols).steps() if isinstance(rule, MultivariateNormal) else [step]
-            )
-            if isinstance(rule, Unknown) and rule.mean and rule.var:
+            steps = [step]
+            if isinstance(rule, MultivariateNormal) or (isinstance(rule, Unknown) and rule.mean and rule.cov):
+                steps = Gaussian.of(step, f.free_symbols).steps()  # only its exact relations are used
+            elif isinstance(rule, Unknown) and rule.mean and rule.var:
                 steps = [
                     Step((x,), m) for x, m, v in zip(symbols, rule.mean, rule.var, strict=True) if v == 0
                 ]

@@ -150,7 +150,7 @@ class Facts:
             return True
         parts = _factors(value)
         if len(parts) == 2 and parts[1][1] == 1:
-            return False
+            return self._at_extremes(value, strict)
         sign = 1
         for g, k in parts:
             if type(k) is not int or k % 2 == 0:
@@ -158,6 +158,15 @@ class Facts:
             else:
                 sign *= self.sign(g, strict and k > 0)
         return sign > 0
+
+    def _at_extremes(self, value: sp.Expr, strict: bool) -> bool:
+        """A Max or a Min is one of its arguments, and a parabola is least at its vertex."""
+        if g := next(sp.ordered(value.atoms(sp.Max, sp.Min)), None):
+            return all(self.holds(value.xreplace({g: a}), strict) for a in g.args)
+        for x in sorted(value.free_symbols, key=self._rank, reverse=True):
+            if len(c := coefficients(value, x) or []) == 3 and c[1] != 0 and self.holds(c[2], True):
+                return self.holds(tidy(c[0] - c[1] ** 2 / (4 * c[2])), strict)
+        return False
 
     def _from_bounds(self, value: sp.Expr, strict: bool) -> bool:
         """A polynomial is a positive mixture of its coefficients in Bernstein's basis on an interval."""
@@ -242,6 +251,12 @@ class Facts:
             else:
                 inside *= g**k
         return outside * tidy(inside) ** exponent
+
+    def logarithm(self, g: sp.log) -> sp.Expr:
+        """The logarithm of a product as a sum, if the signs of the factors are known."""
+        parts = [(self.sign(factor, False) * factor, k) for factor, k in _factors(g.args[0])]
+        known = all(factor != 0 for factor, _ in parts)
+        return sp.Add(*(k * sp.log(factor) for factor, k in parts)) if known and len(parts) > 2 else g
 
     def reduced(self, margin: Margin) -> Margin:
         """The same statement without the factors whose signs are known."""

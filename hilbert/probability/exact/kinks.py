@@ -32,7 +32,7 @@ def first_kink(f: sp.Basic, xs: Collection[sp.Symbol] | None = None) -> sp.Basic
     return f if isinstance(f, KINKS) else None
 
 
-def alternatives(f: sp.Expr, kink: sp.Basic) -> tuple[sp.Basic, sp.Expr, sp.Expr]:
+def alternatives(f: sp.Expr, kink: sp.Basic, xs: Collection[sp.Symbol]) -> tuple[sp.Basic, sp.Expr, sp.Expr]:
     """A comparison, and what f is where it holds and where it fails."""
     u = kink.args[0]
     if kink.is_Relational:
@@ -40,7 +40,9 @@ def alternatives(f: sp.Expr, kink: sp.Basic) -> tuple[sp.Basic, sp.Expr, sp.Expr
     elif isinstance(kink, sp.KroneckerDelta):
         test, yes, no = sp.Eq(*kink.args[:2], evaluate=False), sp.S.One, sp.S.Zero
     elif isinstance(kink, sp.Max | sp.Min):
-        v, *rest = kink.args[1:]
+        # The arguments that are free of the xs count as one, or the cases would multiply.
+        fixed = [a for a in kink.args if a.free_symbols.isdisjoint(xs)]
+        u, v, *rest = [a for a in kink.args if a not in fixed] + [kink.func(*fixed)] * bool(fixed)
         test = (sp.Gt if isinstance(kink, sp.Max) else sp.Lt)(u, v, evaluate=False)
         yes, no = kink.func(u, *rest), kink.func(v, *rest)
     elif isinstance(kink, sp.Abs):
@@ -60,7 +62,7 @@ def pieces(f: sp.Expr, xs: Collection[sp.Symbol]) -> Iterator[tuple[sp.Expr, sp.
     if (kink := first_kink(f, xs)) is None:
         yield sp.S.One, f
         return
-    test, yes, no = alternatives(f, kink)
+    test, yes, no = alternatives(f, kink, xs)
     for condition, value in (test, yes), (sp.Not(test), no):
         yield from ((indicator(condition) * where, g) for where, g in pieces(value, xs))
 

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import sympy as sp
+from sympy.core.relational import Relational
 
 from hilbert.ground import terms as T
 from hilbert.ground.symbolic import tidy
@@ -59,9 +60,12 @@ class Line:
             return sp.S.Zero
         if self.discrete and (high - low).is_Integer and high - low <= 64 and f.free_symbols == {x}:
             return self._written_out(f, low, high)
-        if (kink := first_kink(f, [x])) is None:
+        # A Piecewise may hold x in its values alone.
+        cases = (g.args[0].cond for g in sp.ordered(f.atoms(sp.Piecewise)) if g.has(x))
+        outer = (test for condition in cases for test in sp.ordered(condition.atoms(Relational)))
+        if (kink := first_kink(f, [x])) is None and (kink := next(outer, None)) is None:
             return self._smooth(f, on)
-        test, yes, no = alternatives(f, kink)
+        test, yes, no = alternatives(f, kink, [x])
         s = test.lhs - test.rhs
         line = coefficients(s, x) or []
 
@@ -106,7 +110,7 @@ class Line:
         """The mean of `yes` where the condition holds and `no` elsewhere. Tests free of x come first."""
         if condition in (sp.true, sp.false):
             return self.over(yes if condition else no, low, high, facts)
-        tests = sorted(condition.atoms(sp.core.relational.Relational), key=sp.count_ops)
+        tests = sorted(condition.atoms(Relational), key=sp.count_ops)
         if (test := next((t for t in tests if not t.has(self.x)), None)) is None:
             return self.over(sp.Piecewise((yes, facts.refine(condition)), (no, True)), low, high, facts)
 
@@ -163,7 +167,7 @@ class Line:
                 2 * max(abs(a / c[-1]) ** sp.Rational(1, len(c) - 1 - i) for i, a in enumerate(c[:-1])) + 1
             ),
         )
-        _, yes, no = alternatives(f, first_kink(f, [self.x]))
+        _, yes, no = alternatives(f, first_kink(f, [self.x]), [self.x])
         return self._written_out(f, on.low, end) + self.over(
             yes if test.func(c[-1], 0) else no, end, on.high, on.facts
         )
@@ -184,6 +188,7 @@ class Line:
         x, f = self.x, on.inside.refine(f) if not self.discrete else f
         if first_kink(f, [x]) is not None:  # a root of a square
             return self.over(f, on.low, on.high, on.facts)
+        f = f.xreplace({g: on.inside.logarithm(g) for g in f.atoms(sp.log) if g.has(x) and not self.discrete})
         waves = {g: g.rewrite(sp.exp) for g in f.atoms(*_WAVES) if len(coefficients(g.args[0], x) or ()) == 2}
         if waves:
             with suppress(NoFormula):

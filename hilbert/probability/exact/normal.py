@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import NamedTuple
+from collections.abc import Collection, Set
+from typing import Any, NamedTuple
 
 import sympy as sp
 
@@ -23,8 +23,8 @@ class Gaussian(NamedTuple):
     def of(cls, step: Step, only: Collection[sp.Symbol] | None = None) -> Gaussian:
         """The law of a block, or of some of its coordinates."""
         kept = [(i, x) for i, x in enumerate(step.symbols) if only is None or x in only]
-        assert isinstance(step.rule, MultivariateNormal)
-        mean, cov = step.rule.mean, step.rule.cov
+        rule: Any = step.rule
+        mean, cov = rule.mean, rule.cov
         return cls({x: mean[i] for i, x in kept}, {(x, y): cov[i][j] for i, x in kept for j, y in kept})
 
     def given(self, x: sp.Symbol, value: sp.Expr) -> Gaussian:
@@ -64,3 +64,16 @@ class Gaussian(NamedTuple):
                     T.accumulate(total, T.multiply(T.terms(factor), self.moment(n, memo)), c=e)
             memo[m] = T.settle(total)
         return memo[m]
+
+
+def is_linear(f: sp.Expr, xs: Set[sp.Symbol]) -> bool:
+    atoms = T.group(T.terms(f), lambda g: g.free_symbols & xs)
+    return all(len(m) <= 1 and all(g.is_Symbol and e == 1 for g, e in m) for m in atoms)
+
+
+def is_linear_normal(step: Step, xs: Set[sp.Symbol]) -> bool:
+    """Whether the step keeps the `xs` jointly normal."""
+    if not isinstance(step.rule, Normal | MultivariateNormal):
+        return isinstance(step.rule, sp.Expr) and is_linear(step.rule, xs)
+    means, spreads = step.rule.parameters[: step.rule.size], step.rule.parameters[step.rule.size :]
+    return all(is_linear(f, xs) for f in means) and not any(f.free_symbols & xs for f in spreads)

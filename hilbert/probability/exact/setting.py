@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable, Iterable, Mapping
+from operator import methodcaller
+from typing import TypeVar
 
 import sympy as sp
 
@@ -15,7 +17,7 @@ from hilbert.probability.distribution import Distribution, Univariate
 from hilbert.probability.exact.facts import Facts, Margin
 from hilbert.probability.exact.fallback import last_resort
 from hilbert.probability.exact.kernels import Interval
-from hilbert.probability.exact.kinks import Diverges, NoFormula
+from hilbert.probability.exact.kinks import Diverges, NoFormula, indicator
 from hilbert.probability.families.counts import Bernoulli, Binomial
 from hilbert.probability.families.density import Density
 from hilbert.probability.families.finite import Finite
@@ -25,17 +27,36 @@ from hilbert.probability.structure import takes
 
 FORMULA_SECONDS = 10.0  # for the cases of one integrand, whose number can explode
 _FEW = 32
+R = TypeVar("R")
 
 
 def outcomes(rule: Distribution | sp.Expr) -> list[tuple[tuple[sp.Expr, ...], sp.Expr]] | None:
     """The values and their probabilities, for a rule that is best summed point by point."""
     if isinstance(rule, Finite):
-        points = list(zip(rule.values, rule.probabilities, strict=True))
+        points = _by_cases(rule) if rule.expressions else zip(rule.values, rule.probabilities, strict=True)
     elif isinstance(rule, Binomial) and rule.n.is_Integer and rule.n <= _FEW:
         points = [((sp.Integer(k),), rule.density(sp.Integer(k))) for k in range(rule.n + 1)]
     else:
         return None
     return [(values, probability) for values, probability in points if probability != 0]
+
+
+@sp.cacheit  # type: ignore[untyped-decorator]
+def _by_cases(rule: Finite) -> list[tuple[tuple[sp.Expr, ...], sp.Expr]]:
+    """Where one condition chooses between two tables, each has its own points. That keeps the values plain."""
+    cases = sp.Tuple(*rule.expressions).atoms(sp.Piecewise)
+    tables = [(rule, sp.S.One)]
+    if len(tests := {tuple(pair.cond for pair in g.args) for g in cases}) == 1 and tests.pop()[1:] == (True,):
+        chosen = indicator(next(iter(cases)).args[0].cond)
+        tables = [
+            (rule.map(methodcaller("xreplace", {g: g.args[i].expr for g in cases})), weight)
+            for i, weight in enumerate((chosen, 1 - chosen))
+        ]
+    masses: dict[tuple[sp.Expr, ...], sp.Expr] = {}
+    for table, weight in tables:
+        for values, p in zip(table.values, table.probabilities, strict=True):
+            masses[values] = masses.get(values, 0) + weight * p
+    return list(masses.items())
 
 
 def substituted(step: Step, values: Mapping[sp.Symbol, sp.Expr]) -> Step:
@@ -111,6 +132,8 @@ class Setting:
             symbols, rule = self.law.step(x)
             small = isinstance(rule, Bernoulli) or (isinstance(rule, Finite) and len(rule) <= _FEW)
             values = {at[symbols.index(x)] for at, _ in outcomes(rule) or ()} if small else set()
+            if isinstance(rule, sp.Piecewise):
+                values = {case.expr for case in rule.args}
             listed = sorted(values) if all(v.is_comparable for v in values) else []
             self._few[x] = {v: takes(x, v, listed) for v in listed}
         return self._few.get(x, {})
@@ -148,7 +171,7 @@ class Setting:
         for margin in Margin.of(claim):
             self.require(margin, facts)
 
-    def limited(self, work: Callable[[], sp.Expr], stubborn: bool) -> sp.Expr:
+    def limited(self, work: Callable[[], R], stubborn: bool) -> R:
         seconds = FORMULA_SECONDS + (self.time_limit if stubborn else 0)
         try:
             return within(seconds, work)

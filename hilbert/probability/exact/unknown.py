@@ -9,7 +9,10 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from hilbert.ground import terms as T
+from hilbert.ground.symbolic import standardised, without_squares
 from hilbert.ground.terms import ONE, Monomial, Terms
+from hilbert.probability.exact.cells import in_cells
+from hilbert.probability.exact.kinks import KINKS
 
 Level = frozenset[sp.Expr]  # what is given
 
@@ -62,6 +65,14 @@ class Expected(sp.Expr):
     def level(self) -> Level | None:
         """What is given; None once something has been substituted for it."""
         return frozenset(self.args[2]) if self.given == self.args[2] else None
+
+    def standard(self) -> sp.Expr:
+        """The same, in expectations that have none of the plain relations that Abs, Max and sin² have."""
+        if self.level is None or not self.has(*KINKS, sp.sin):
+            return self
+        xs = {x.symbol for x in self.atoms(Bound)}
+        p = without_squares(T.terms(in_cells(standardised(self.body), xs, {})), sp.sin, sp.cos)
+        return T.expression(expected(p, self.level, xs))
 
     def _shown(self, printer: Any, bar: str) -> str:
         given = [[printer._print(g) for g in pair] for pair in zip(*self.args[1:], strict=True)]
