@@ -79,11 +79,11 @@ class L2(Space):
                 "given takes random variables or events, not values. Write given=sp.Eq(A, 1), or for a "
                 "continuous X, take given=X and evaluate the result."
             )
-        items = [] if given is None else listed(given)
-        events = [g for g in items if isinstance(g, sp.Rel | sp.logic.boolalg.BooleanFunction)]
-        variables = [
-            g for g in self.vectors([g for g in items if not any(g is e for e in events)]) if not g.is_number
-        ]
+        events: list[Any] = []
+        others: list[Any] = []
+        for g in [] if given is None else listed(given):
+            (events if isinstance(g, sp.Rel | sp.logic.boolalg.BooleanFunction) else others).append(g)
+        variables = [g for g in self.vectors(others) if not g.is_number]
         try:
             return self.weighted(indicator(sp.And(*events))) if events else self, variables
         except BadInput as error:

@@ -10,6 +10,7 @@ from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput
 
 
+@np.errstate(invalid="ignore")  # sympy's NaN
 def floats(values: Any) -> Array:
     try:
         return np.asarray(values).astype(float)
