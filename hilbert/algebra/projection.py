@@ -148,6 +148,10 @@ class Projection(Displayed):
         """Values with a last axis for the targets, which is dropped if there was one."""
         return solution.present(values[..., 0][()] if self.form == "one" else values)
 
+    @property
+    def _may_never_end(self) -> bool:
+        return not hasattr(self, "solution") or self.solution.is_exact
+
     def _title(self) -> str | Line:
         return Line("Projection of ", self.space.labels(self.targets, "v"), " on ", self.subspace)
 

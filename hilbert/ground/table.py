@@ -104,7 +104,12 @@ class Table:
 
 
 class Displayed:
-    """A result that shows itself through its `_table`. Showing it never refuses and never takes long."""
+    """A result that shows itself through its `_table`. Showing it never refuses."""
+
+    @property
+    def _may_never_end(self) -> bool:
+        """Whether the table may start symbolic work, which is cut short. Passes over data are not."""
+        return True
 
     def _title(self) -> str | Line:
         return type(self).__name__
@@ -114,7 +119,7 @@ class Displayed:
 
     def _shown(self, write: Callable[[Table], str]) -> str:
         try:
-            return within(_PATIENCE, lambda: write(self._table()))
+            return write(within(_PATIENCE, self._table) if self._may_never_end else self._table())
         except HilbertError as error:
             note = f"{type(error).__name__}: {error}"
         except OutOfTime:

@@ -234,12 +234,16 @@ class Inference(Displayed):
             else frame.set_index(["response", "term"])
         )
 
+    @property
+    def _may_never_end(self) -> bool:
+        return bool(self._solution.is_exact)
+
     def _table(self) -> Table:
         (header, rows), names, single = self._rows(), self._names(), self.fit.form == "one"
         notes = [
             f"{self.kind} standard errors; 95% limits; {self.n} rows; t with {self.df} degrees of freedom."
         ]
-        if single and not self._solution.is_exact:
+        if single and not self._solution.is_exact and self.n <= 2_000_000:  # R² takes more passes
             sigma = self._solution.distance[0] * np.sqrt(self._solution.family.mass / self._residual_df)
             notes.append(f"R² {self.r2:.4f}; residual standard deviation {sigma:.4g}.")
         for lost, why in (

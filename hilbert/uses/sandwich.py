@@ -86,6 +86,10 @@ class Sandwich(Displayed):
             for dual, estimable in zip(duals, solution.determined, strict=True)
         ]
 
+    @property
+    def _may_never_end(self) -> bool:
+        return self._solution.is_exact
+
     def _table(self) -> Table:
         labels = self.fit.labels
         if len(self.fit.targets) > 1:
