@@ -299,3 +299,14 @@ def test_spaces_and_results_pickle():
             == repr(pickle.loads(pickle.dumps(infer(fit))))
             == table
         )
+
+
+@pytest.mark.parametrize("structured", [False, True])
+def test_a_large_column_refilled_before_its_first_use_is_noticed(structured):
+    data = np.ones(50_000, [("x", float), ("y", float)])
+    data = data if structured else {name: data[name] for name in "xy"}
+    H = Empirical(data)
+    data["x"][:] = 2
+    assert H.expect("y") == pytest.approx(1)
+    with pytest.raises(BadInput, match="changed"):
+        H.expect("x")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hilbert.ground.arrays import Array
-from hilbert.ground.column import COPY_LIMIT, Column, common_index, index_of, library
+from hilbert.ground.column import COPY_LIMIT, Column, Held, common_index, index_of, library
 from hilbert.ground.errors import BadInput
 from hilbert.ground.printing import listing
 
@@ -53,6 +53,13 @@ class Columns:
         self.n = self.length
         self.borrowed = self.length > COPY_LIMIT // 10
         self._data = self._snapshot(data)
+        # Bare arrays can be written to at any time, so their fingerprints are taken now.
+        bare = self._keys.items() if self.borrowed and isinstance(data, dict | np.ndarray) else ()
+        self._watched = {
+            name: Held(data[key].T, borrow=True)
+            for name, key in bare
+            if type(data[key]) in (np.ndarray, np.memmap) and data[key].ndim and data[key].dtype != object
+        }
 
     def _snapshot(self, data: Any) -> Any:
         """A container that later assignments to the caller's do not reach."""
@@ -78,6 +85,8 @@ class Columns:
             raise BadInput(f"The data have no column {name!r}. {hint} A string is a name, never a formula.")
         if len(self._keys) < len(self.names) and self.names.count(name) > 1:
             raise BadInput(f"Several columns are named {name!r}. Rename all but one.")
+        if name in self._watched:
+            self._watched[name].get()
         return self._data[self._keys[name]]
 
     def aligned(self, data: Any, name: str) -> Column:
