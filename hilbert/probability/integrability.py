@@ -12,16 +12,18 @@ from hilbert.ground.errors import BadInput, HilbertError, NotSquareIntegrable
 from hilbert.ground.printing import text
 from hilbert.probability.distribution import Range
 from hilbert.probability.extremes import witness
+from hilbert.probability.extremes.bounds import averaged
 from hilbert.probability.extremes.chart import Chart
 from hilbert.probability.extremes.divergence import Integrand
 from hilbert.probability.law import Law
 from hilbert.probability.trials import trials
 from hilbert.probability.validation import violation
+from hilbert.probability.variables import Applied
 
-Powers = tuple[tuple[sp.Expr, int], ...]
+Powers = tuple[tuple[sp.Expr, float], ...]
 
 
-def require_moment(law: Law, f: sp.Expr, power: int, weight: sp.Expr = sp.S.One) -> None:
+def require_moment(law: Law, f: sp.Expr, power: float, weight: sp.Expr = sp.S.One) -> None:
     """Raise NotSquareIntegrable if E[weight·|f|^power] is infinite, and BadInput if f has no real value.
 
     With symbolic parameters, only what fails for every value of them is refused.
@@ -29,7 +31,7 @@ def require_moment(law: Law, f: sp.Expr, power: int, weight: sp.Expr = sp.S.One)
     powers: Powers = ((f, power),) if weight == 1 else ((f, power), (sp.S(weight), 1))
     if _harmless(law, powers) and law.bounds(f).defined:
         return
-    if cause := _fault(law, powers):
+    if cause := _fault(law, tuple((_searchable(g), p) for g, p in powers)):
         name = textwrap.shorten(text(f), 200, placeholder=" …")
         if power == 1:
             raise NotSquareIntegrable(
@@ -38,7 +40,7 @@ def require_moment(law: Law, f: sp.Expr, power: int, weight: sp.Expr = sp.S.One)
         lack = (
             "is not square integrable (its second moment is infinite)"
             if power == 2
-            else f"has no moment of order {power}"
+            else f"has no moment of order {power:.3g}"
         )
         raise NotSquareIntegrable(f"{name} {lack}: {cause}. Bound or transform it, or drop the term.")
 
@@ -47,6 +49,14 @@ def require_nonnegative(law: Law, w: sp.Expr) -> None:
     """Raise BadInput if w is negative with positive probability."""
     if how := violation(law, Range(sp.S(w), False, "")):
         raise BadInput(f"A weight must not be negative, but {how}. Use its square or its absolute value.")
+
+
+def _searchable(f: sp.Expr) -> sp.Expr:
+    """f without divisions by numerical conditional means. A search for their zeros would take minutes."""
+    divisions = (g for g in f.atoms(sp.Pow) if g.exp.is_negative)
+    return f.xreplace(
+        {g: sp.S.One for g in divisions if any(averaged(h) is not None for h in g.atoms(Applied))}
+    )
 
 
 def _harmless(law: Law, powers: Powers) -> bool:

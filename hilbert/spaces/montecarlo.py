@@ -18,6 +18,7 @@ from hilbert.ground.printing import listing, text
 from hilbert.ground.scalars import count
 from hilbert.probability import sobol
 from hilbert.probability.expansion import Expansion
+from hilbert.probability.integrability import require_moment
 from hilbert.probability.law import Law
 from hilbert.probability.redrawn import Redrawn
 from hilbert.probability.variables import Applied
@@ -51,6 +52,7 @@ class MonteCarlo(Integrated):
         super().__init__(P)
         self.n = max(1 << (count(n, "n", 2) - 1).bit_length(), 2 * _SCRAMBLINGS)
         self.seed = count(seed, "seed")
+        self.sampling_error = 5 / self.n**0.5
         self._width = max(P.width(), 1)
         if self.n > MOST_POINTS or self._width > sobol.MOST_DIMENSIONS:
             raise TooLarge(
@@ -103,20 +105,26 @@ class MonteCarlo(Integrated):
 
     def means(self, fs: Sequence[sp.Expr]) -> Sequence[Any]:
         expansion, atoms = self.atoms([sp.S.One, *fs], moment=1)
-        # A mean comes with no error to warn of this, as in E[exp(20X)]. The squares show where to look.
-        lopsided = _scatter(atoms).diagonal() > 0.8 * atoms.matrix.diagonal()
+        # A mean comes with no error to warn of a wild one. The scatter of its square shows where to look.
+        scatter, squares = _scatter(atoms).diagonal(), atoms.matrix.diagonal()
         for f, column in zip(fs, expansion.columns[1:], strict=True):
-            if lopsided[list(column)].any():
-                self._require_spread(f)
+            if (scatter > 0.15 * squares)[list(column)].any():
+                self._require_tame(f)
         means = atoms.matrix[0] * (1 if atoms.scales is None else atoms.scales * atoms.scales[0])
         return [sum(float(c) * means[i] for i, c in column.items()) for column in expansion.columns[1:]]
 
-    def _require_spread(self, f: sp.Expr) -> None:
+    def _require_tame(self, f: sp.Expr) -> None:
+        remedy = "use Quadrature or Exact."
+        try:
+            # With a heavier tail, the error falls more slowly than the fourth root of n.
+            require_moment(self.law, self.law.variable(f), 4 / 3, self.weight)
+        except NotSquareIntegrable:
+            raise NotConverged(f"The tail of {text(f)} is too heavy for a mean of points: {remedy}") from None
         _, atoms = self.atoms([sp.S.One, sp.Abs(f, evaluate=False)], moment=1)
         if _scatter(atoms)[0, -1] > atoms.matrix[0, -1] / 2:
             raise NotConverged(
                 f"A few of the {self.n:,} points carry most of the mean of {text(f)}, so its error is as "
-                "large as itself. Raise n, or use Quadrature or Exact."
+                f"large as itself. Raise n, or {remedy}"
             )
 
     def _are_relations(self, terms: Sequence[sp.Expr], null: Array) -> bool:
@@ -158,7 +166,7 @@ class MonteCarlo(Integrated):
 
     def are_zero(self, lengths: Array, negligible: Array) -> Array:
         zero = lengths <= negligible
-        if (~zero & (lengths <= negligible / self.tolerance * 5 / np.sqrt(self.n))).any():
+        if (~zero & (lengths <= negligible / self.tolerance * self.sampling_error)).any():
             raise Undecided(
                 "The difference from zero is within the Monte Carlo error. Use Quadrature or Exact."
             )

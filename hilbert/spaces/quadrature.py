@@ -15,7 +15,7 @@ from hilbert.algebra.floats import FloatSolution
 from hilbert.algebra.solution import Solution
 from hilbert.algebra.space import Vectors
 from hilbert.ground.arrays import EPS, Array
-from hilbert.ground.errors import BadInput, NotSquareIntegrable
+from hilbert.ground.errors import BadInput
 from hilbert.ground.scalars import exact
 from hilbert.ground.wide import Wide
 from hilbert.probability.expansion import Expansion
@@ -76,16 +76,15 @@ class Quadrature(Integrated):
 
     def score_residuals(self, solution: FloatSolution) -> list[sp.Expr]:
         """The working residuals, whose products with the terms are known to have a variance."""
-        residuals = _expressions(solution, solution.working_residual)
-        try:
-            self.require_scores(solution.terms, residuals)
-        except NotSquareIntegrable:
-            # A heavy term that cancels from the residual may have left its rounding behind.
-            vectors = self.own(exact_all([*solution.terms, *solution.targets]))
+        vectors = self.own(exact_all([*solution.terms, *solution.targets]))
+        if any(4 * self.law.bounds(term).rate >= 1 for term in vectors[: len(solution.terms)]):
+            # A heavy term that cancels from the residual must not leave its rounding behind.
             lengths = np.r_[solution.term_lengths, solution.scales * solution.family.lengths[solution.k :]]
             C = solution.express(solution.working_residual)
             residuals = [cancelled(self.law, vectors, column, lengths) for column in C.T]
-            self.require_scores(solution.terms, residuals)
+        else:
+            residuals = _expressions(solution, solution.working_residual)
+        self.require_scores(solution.terms, residuals)
         return residuals
 
 

@@ -92,7 +92,9 @@ class Bounds:
         if isinstance(f, AppliedUndef):
             return _FREE
         if isinstance(f, Applied):
-            # A subclass is the library's own: a conditional mean of something already checked.
+            if (g := averaged(f)) is not None:  # by Jensen's inequality it has the moments of g
+                return _FREE._replace(rate=self(g).rate, degree=self(g).degree)
+            # Any other subclass is the library's own, made from something already checked.
             return Bound() if type(f) is Applied else _FREE
         return self._function(f)
 
@@ -203,6 +205,11 @@ class Bounds:
         if isinstance(rule, Binomial):
             return self(rule.n)._replace(low=0.0, inverse=inf)
         return self._interval(*rule.support)
+
+
+def averaged(f: sp.Basic) -> sp.Expr | None:
+    """What f is the numerical conditional mean of, if it is one."""
+    return getattr(f, "averaged", None)
 
 
 def _over(x: float) -> float:

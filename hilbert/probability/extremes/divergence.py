@@ -21,7 +21,7 @@ from hilbert.probability.extremes.chart import BITS, Chart
 from hilbert.probability.extremes.precise import Lost, Number, context, steady
 from hilbert.probability.variables import Applied
 
-Powers = Sequence[tuple[sp.Expr, int]]
+Powers = Sequence[tuple[sp.Expr, float]]
 # For a depth t: the point z, and the logarithm of the volume that it stands for.
 Path = Callable[[Number], tuple[list[Number], Number]]
 _WORK = 360  # rays times axes
@@ -40,8 +40,11 @@ class Integrand:
         self._parts = [f for f, _ in self.powers] + [f for _, f in chart.formulas if isinstance(f, sp.Expr)]
         self._opaque = any(f.has(Applied) for f in self._parts)
         self._wavy = any(f.has(sp.sin, sp.cos, sp.tan, sp.frac, sp.Mod) for f in self._parts + chart.factors)
-        powers_in = (p for f in self._parts + chart.factors for p in f.atoms(sp.Pow, sp.exp))
-        self._tunable = any(len(p.free_symbols) > 1 and p.exp.free_symbols for p in powers_in)
+        self._variable_powers = any(
+            p.exp.free_symbols and p.base.free_symbols
+            for f in self._parts + chart.factors
+            for p in f.atoms(sp.Pow)
+        )
 
     def cause(self) -> str | None:
         """Why the integral is infinite, or None if nothing shows it to be."""
@@ -150,9 +153,9 @@ class Integrand:
             shares = np.unique(np.linspace(0, m - 1, 8).round() + 0.5) / m if m else np.array([0.004, 0.996])
             for rest in np.log(shares / (1 - shares)) if i != j else ():
                 yield ray(moved(bases[-1], j, rest), {i: sign})
-        for (i, first), (j, second) in itertools.permutations(ends, 2) if self._tunable else ():
-            if i != j:
-                yield [axes[i].coordinate, axes[j].coordinate], _creeping(bases[0], i, first, j, second)
+        for i, sign in ends:
+            names, path = ray(bases[0], {i: sign})
+            yield from ((names, bent) for bent in self._creeping(path, [i]))
         pairs = [
             ((i, j), first, second) for (i, first), (j, second) in itertools.combinations(ends, 2) if i != j
         ]
@@ -201,7 +204,19 @@ class Integrand:
                     for root in roots
                 ][:12]
             for (root, used), sign in itertools.product(starts, (1, -1)):
-                yield _approach(root, used, sign)
+                yield (path := _approach(root, used, sign))
+                yield from self._creeping(path, used)
+
+    def _creeping(self, path: Path, moving: list[int]) -> Iterator[Path]:
+        """The path, with a coordinate in an exponent within 1/t of an end. That is where E[U^−V] diverges."""
+        for j, axis in enumerate(self.chart.axes if self._variable_powers else ()):
+            for sign in axis.ends if j not in moving else ():
+
+                def bent(t: Number, j: int = j, sign: int = sign) -> tuple[list[Number], Number]:
+                    z, volume = path(t)
+                    return [*z[:j], sign * (t.context.log(t) + 4), *z[j + 1 :]], volume
+
+                yield bent
 
     def _crossings(
         self, g: sp.Expr, z: list[Number], axes: set[int]
@@ -248,17 +263,6 @@ class Integrand:
                 return None
             x -= step
         return None
-
-
-def _creeping(base: Array, i: int, first: int, j: int, second: int) -> Path:
-    """E[U^−V] is finite for each V < 1. It diverges where V is within 1/t of 1, as U falls like exp(−t)."""
-
-    def path(t: Number) -> tuple[list[Number], Number]:
-        z = base.tolist()
-        z[i], z[j] = first * t, second * (t.context.log(t) + 4)
-        return z, 0
-
-    return path
 
 
 def _approach(root: list[Number], axes: list[int], sign: int) -> Path:

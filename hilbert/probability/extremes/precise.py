@@ -151,6 +151,8 @@ class Point:
         return self._function(f, x)
 
     def _product(self, f: sp.Mul) -> Number:
+        if any(isinstance(a, sp.Piecewise) and not self(a) for a in f.args):
+            return self.mp.zero  # as in floats, 1{X > 0}·log X is zero where X < 0
         try:
             return self.mp.fprod(self(a) for a in f.args)
         except Infinite:

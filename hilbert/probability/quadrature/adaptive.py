@@ -11,13 +11,14 @@ from hilbert.ground.arrays import EPS, Array
 from hilbert.ground.errors import BadInput, NotConverged
 from hilbert.probability.quadrature.nodes import Points
 from hilbert.probability.quadrature.panels import Interval, Nodes
-from hilbert.probability.quadrature.rule import MOST_INNER_NODES, MOST_NODES, Rule, names
+from hilbert.probability.quadrature.rule import MOST_INNER_NODES, Rule, names
 
 Integrands = Callable[[Array, Any], Array]  # from the monomials' values and the weights, a row for each
 NEGLIGIBLE = 1e-30  # a density so small that no outer integral can notice a failure there
 _BLOCK = 2**17  # values held at once
 _OUTER_BLOCK = 2**12
 _MASS = 1e-10  # by how much a density may miss 1
+_UNLIKELY = 1e-40
 _UNDERFLOW = np.float64(1e-295)
 
 
@@ -73,20 +74,28 @@ class Integration:
         self.rule, self._integrands = rule, integrands
         self.tol = tol = rule.tol
         count, m = len(next(iter(given.values()))) if given else 1, len(rule.group.monomials)
+        self._most = (
+            min(rule.most_nodes, 10**5 + 500 * rule.least_nodes * count) if given else rule.most_nodes
+        )
         self._rows = len(integrands(np.ones((m, 1)), np.ones(1)))
         self._keeps = integrands is squares
         self.node_count, self._target = 0, tol / (2 + rule.dimension)
         self._inner_limit = sum(f.node_count for f in rule.computed) + MOST_INNER_NODES
         self._scale = np.zeros((self._rows, count))
         roots = Owners(given or {}, np.ones(count), np.ones(count), np.arange(count), np.ones(count))
-        for _ in range(3):
+        # An inner integral is slowest where it matters least. Such points count as lost, until that shows.
+        self._least_weight = _UNLIKELY * bool(rule.computed)
+        for _ in range(3 + bool(rule.computed)):
             self._peak, self.lost = np.zeros(m), np.full(count, _UNDERFLOW)
             (self.sums, self.sizes, self.errors), self._leaves = self._level(0, roots)
             unsettled = ((self.errors > tol * self.sizes) & (self.sizes[0] > NEGLIGIBLE)).any()
-            self.errors += integrands(self._peak[:, None], self.lost)
+            self.errors += (missed := integrands(self._peak[:, None], self.lost))
+            if self._least_weight and (missed > tol / 10 * self.sizes).any():
+                self._least_weight = 0
+                continue
             if given:  # a conditional mean may underflow at some of the points, and is then zero
                 self.errors[self.errors < 1e-200 * self.sizes[0]] = 0
-            if not unsettled or self.node_count > MOST_NODES / 3:
+            if not unsettled or self.node_count > self._most / 3:
                 break
             # Many small errors added up, or a node on a spike made the integral look larger than it is.
             self._target *= np.nan_to_num(self.sizes / self._scale, nan=1).clip(1e-6, 1).min() / 8
@@ -130,7 +139,9 @@ class Integration:
             sizes, owner = self._scout(k, todo, owners), todo[0].astype(int)
             self._raise_scale(owners.take(owner), sizes / 4)
             allowed = self._target * self._scale[:, owners.root[owner]] * owners.share[owner]
-            empty = (sizes <= 1e-4 * allowed).all(axis=0)
+            # Where an integrand is vastly larger than usual it is also steep, and a scout sees too little.
+            excess = (sizes / allowed) / (sizes[0] / allowed[0])
+            empty = (sizes * np.fmax(np.sqrt(excess), 1) <= 1e-4 * allowed).all(axis=0)
             totals[2], todo = _sum_by(owner[empty], sizes[:, empty], count), todo[:, ~empty]
         while todo.size:
             if todo.shape[1] > step:  # the heavy ones first, since they set the scale
@@ -197,7 +208,7 @@ class Integration:
                 + 8 * EPS * results[1]
                 + self._integrands(self._peak[:, None], _UNDERFLOW / 100)
             )
-            if self.node_count < MOST_NODES:
+            if self.node_count < self._most:
                 accepted = ~((error > allowed).any(axis=0) & level.can_split(panels))
             results[2] += error
         if not self._keeps:
@@ -212,13 +223,12 @@ class Integration:
 
     def _terms(self, nodes: Nodes, owners: Owners) -> Array:
         self.node_count += nodes.weights.size
-        if (
-            self.node_count > 1.2 * MOST_NODES
-            or sum(f.node_count for f in self.rule.computed) > self._inner_limit
-        ):
+        most, inner = self._most, sum(f.node_count for f in self.rule.computed)
+        if self.node_count > 1.2 * most or inner > self._inner_limit:
             raise NotConverged(
                 f"the integral over {names(self.rule.group.axes)} was not finished within the limit of "
-                f"{MOST_NODES:,} nodes. Ask for a larger tol, or use MonteCarlo."
+                f"{most if inner <= self._inner_limit else MOST_INNER_NODES:,} nodes. Ask for a larger tol, "
+                "or use MonteCarlo."
             )
         values, undefined = self._values(nodes)
         if undefined is not None:
@@ -229,7 +239,12 @@ class Integration:
 
     def _values(self, nodes: Nodes) -> tuple[Array, Array | None]:
         """Zero stands in for undefined values. Whether that matters is judged by their mass at the end."""
-        values = self.rule.values(nodes)
+        if self._least_weight:
+            skipped = abs(nodes.weights) < self._least_weight
+            values = self.rule.values(nodes._replace(weights=np.where(skipped, 0, nodes.weights)))
+            values[1:, skipped] = np.nan
+        else:
+            values = self.rule.values(nodes)
         if not nodes.weights.all():
             values[:, nodes.weights == 0] = 0
         if (finite := np.isfinite(values)).all():

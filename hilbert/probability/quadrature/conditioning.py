@@ -32,11 +32,31 @@ from hilbert.probability.quadrature.tabulation import Tabulation
 
 _NODES_AT_ONCE = 1_000_000
 _FORMULA_SECONDS = 2.0
+# The functions in a closed form that make it quicker to evaluate than the integral itself.
+_QUICK = (
+    sp.exp,
+    sp.log,
+    sp.sin,
+    sp.cos,
+    sp.tan,
+    sp.atan,
+    sp.asin,
+    sp.acos,
+    sp.sinh,
+    sp.cosh,
+    sp.tanh,
+    sp.erf,
+)
+_QUICK += (sp.erfc, sp.gamma, sp.factorial, sp.binomial, sp.Abs, sp.sign, sp.floor, sp.ceiling, sp.Piecewise)
 _CROWD = 200  # points, from which interpolation pays
 
 
 class Conditional(Computed):
     """E[f | given]. Its arguments: the given variables less their shifts, then the switches of its kinks."""
+
+    @property
+    def averaged(self) -> sp.Expr:
+        return self.function.f
 
     def _show(self, printer: Any, bar: str) -> str:
         integral, write = self.function, printer._print
@@ -154,7 +174,10 @@ def _formula(law: Law, f: sp.Expr, given: Sequence[sp.Expr], tol: float) -> sp.E
         (formula,) = within(_FORMULA_SECONDS, lambda: Expectation(law, time_limit=0).given([f], given))
     except (NoClosedForm, Undecided, TooLarge, OutOfTime):
         return None
-    return formula if formula.is_polynomial() or evaluates_well(law, formula, max(tol / 10, 1e-15)) else None
+    if formula.is_polynomial():
+        return formula
+    quick = all(isinstance(g, _QUICK) for g in formula.atoms(sp.Function))
+    return formula if quick and evaluates_well(law, formula, max(tol / 10, 1e-15)) else None
 
 
 def _numerically(law: Law, f: sp.Expr, given: Sequence[sp.Expr], tol: float) -> sp.Expr:

@@ -23,6 +23,7 @@ from hilbert.probability.quadrature.sums import GAUSS_FAMILIES, Gauss, Integers,
 
 MOST_NODES = 30_000_000
 MOST_INNER_NODES = 10 * MOST_NODES  # for all the values of a conditional mean that one call needs
+_LOOSE = 1e-8
 _MOST_GAUSS = 8
 
 
@@ -35,6 +36,8 @@ class Rule:
         self._axes = axes = sorted(group.axes, key=lambda axis: axis.values is None)
         self._widths = widths = {axis: self._gauss_width(axis, power) for axis in axes}
         self.dimension = sum(axis.values is None and not widths[axis] for axis in axes)
+        # A plain mean stores no nodes, and with a loose tolerance four dimensions are within its reach.
+        self.most_nodes = MOST_NODES * (5 if power == 1 and self.dimension > 3 and tol >= _LOOSE else 1)
         place = {axis.symbol: k for k, axis in enumerate(axes)}
         self.factors: list[list[sp.Expr]] = [[] for _ in axes]
         for f in group.weights + [f for axis in axes if not widths[axis] for f in axis.density]:
@@ -85,7 +88,7 @@ class Rule:
             return Integers(axis, cuts, self.kinks.erratic or (watched and not self.computed))
         parts = {1: 64 if watched else 4, 2: 2 if watched else 1}.get(dimension, 1)
         order = 32 if axis.marks else 24 if dimension < 3 else 16 if dimension < 6 else 12
-        if dimension > 3 and self.tol >= 1e-8:  # half the digits take half the nodes
+        if dimension > 3 and self.tol >= _LOOSE:  # half the digits take half the nodes
             order = max(order // 2, 8)
         return Interval(axis, cuts, self.kinks.singular, order, parts, watched)
 
@@ -97,7 +100,7 @@ class Rule:
 
     def require_room(self) -> None:
         if self.least_nodes > MOST_NODES:
-            looser = ", or a tol of 1e-8 or more" * (self.tol < 1e-8 and self.least_nodes < 16 * MOST_NODES)
+            looser = ", or try tol=1e-6" * (self.tol < _LOOSE and self.dimension in (4, 5))
             raise TooLarge(
                 f"This is an integral over {len(self._axes)} coordinates that do not separate "
                 f"({names(self.group.axes)}). It would take more than the limit of {MOST_NODES:,} nodes. "
@@ -123,10 +126,15 @@ class Rule:
 
     def values(self, nodes: Nodes) -> Array:
         """Each monomial at the nodes of the innermost level."""
-        memo, x = dict(nodes.points), self.levels[-1].axis.symbol
-        if not self.kinks.complete and not nodes.weights.all():
+        memo = dict(nodes.points)
+        if (self.computed or not self.kinks.complete) and not nodes.weights.all():
+            if not nodes.weights.any():
+                return np.zeros((len(self.group.monomials), *nodes.weights.shape))
             # A user's function need not cope with points that have no mass.
-            memo[x] = np.where(nodes.weights == 0, memo[x].flat[np.argmax(abs(nodes.weights))], memo[x])
+            heaviest, idle = np.argmax(abs(nodes.weights)), nodes.weights == 0
+            memo = {
+                x: np.where(idle, np.broadcast_to(a, idle.shape).flat[heaviest], a) for x, a in memo.items()
+            }
         powers: dict[int, list[Array]] = {}
         values = np.ones((len(self.group.monomials), *nodes.weights.shape))
         for row, monomial in zip(values, self.group.monomials, strict=True):
