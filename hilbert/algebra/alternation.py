@@ -1,9 +1,10 @@
 """Projection on a sum of subspaces, from the projections on its parts alone.
 
-An answer is accepted only when its residual is seen to be orthogonal to every part. Subtracting the
-parts' projections in turn gets there at once if the projectors commute: for parts that are orthogonal,
-nested or conditionally independent. Otherwise the parts' projections of the residual join a growing span
-(a Krylov space), which is complete after finitely many steps in finite or Gaussian polynomial problems.
+Subtracting the parts' projections in turn is enough if the projectors commute: for orthogonal parts, and
+those that are nested or conditionally independent. Otherwise the parts' projections of the residual join
+a growing span (a Krylov space), which is complete after finitely many steps in finite or Gaussian
+polynomial problems. In floats, polynomials of growing degree (a sieve) are tried first, as they need no
+nested conditional means.
 """
 
 from __future__ import annotations
@@ -16,9 +17,10 @@ from typing import Any
 import numpy as np
 
 from hilbert.algebra.projection import Projection
-from hilbert.algebra.space import Form, Vectors
+from hilbert.algebra.space import Form, Space, Vectors
 from hilbert.algebra.span import Span
 from hilbert.algebra.subspace import Subspace, total
+from hilbert.ground.arrays import Array
 from hilbert.ground.errors import NoClosedForm, NotConverged, NotSquareIntegrable, Undecided
 from hilbert.ground.timelimit import OutOfTime, within
 
@@ -34,7 +36,8 @@ def alternate(U: Subspace, parts: Sequence[Subspace], targets: Vectors, form: Fo
         fit = part.fit(remainders)
         shares.append(fit.images)
         remainders, assumed = fit.remainders, [*assumed, *fit.conditions]
-    if all(_vanish(part.fit(remainders).images, targets, U) for part in parts[:-1]):
+    missed = [part.fit(remainders).images for part in parts[:-1]]
+    if all(_vanish(images, targets, U) for images in missed):
         return Projection(U, targets, form, remainders=remainders, shares=shares, assumed=assumed)
     spans = [part.short for part in parts]
     if any(spans):
@@ -42,7 +45,7 @@ def alternate(U: Subspace, parts: Sequence[Subspace], targets: Vectors, form: Fo
         return Projection(U, targets, form, **fit.known("remainders", "shares"))
     if not getattr(space, "is_exact", False):
         with suppress(NotSquareIntegrable):  # polynomials, under heavy tails
-            if (rest := _by_sieve(U, parts, remainders, targets)) is not None:
+            if (rest := _by_sieve(U, parts, remainders, missed, targets)) is not None:
                 rest["shares"] = list(map(space.add, shares, rest["shares"]))
                 return Projection(U, targets, form, **rest)
         return _krylov(U, parts, targets, form, [space.vectors([]) for _ in parts])
@@ -56,30 +59,39 @@ def alternate(U: Subspace, parts: Sequence[Subspace], targets: Vectors, form: Fo
 
 
 def _by_sieve(
-    U: Subspace, parts: Sequence[Subspace], vectors: Vectors, targets: Vectors
+    U: Subspace, parts: Sequence[Subspace], vectors: Vectors, missed: list[Vectors], targets: Vectors
 ) -> dict[str, Any] | None:
-    """The projection of the vectors, from ever larger spans. It is to be accurate next to the targets."""
+    """The projection of the vectors, from ever larger spans. It is to be accurate next to the targets.
+
+    The error is the last change, and what the spans still lack of the parts' own projections, `missed`.
+    """
     space, start, best = U.space, time.monotonic(), dict[str, Any]()
-    sizes, reached = space.solve(space.vectors([]), targets).distance, np.inf
+    sizes, reached, before = _lengths(space, targets), np.inf, None
+    noise = getattr(space, "sampling_error", 0.0)
     for degree in _DEGREES:
+        sieves = [sieve for part in parts if (sieve := part.sieve(degree)) is not None]
+        if len(sieves) < len(parts) or (best and time.monotonic() - start > _SECONDS / 4):
+            break
         spans: list[Span] = []
-        for part in parts:
-            if (sieve := part.sieve(degree)) is not None:
-                spans.append(Span(space, [f for f in sieve if all(f not in span.terms for span in spans)]))
-        if len(spans) < len(parts) or time.monotonic() - start > _SECONDS:
-            break
+        for sieve in sieves:
+            spans.append(Span(space, [f for f in sieve if all(f not in span.terms for span in spans)]))
         fit = total(spans).fit(vectors)
-        images = [part.fit(fit.remainders).images for part in parts]
-        error = _error(spans, images)
-        if (relative := np.max(error / np.where(sizes > 0, sizes, 1))) >= reached:
-            break
-        reached, best = relative, {"remainders": fit.remainders, "shares": fit.shares, "unconverged": error}
-        if reached <= space.tolerance:
-            break
-    if best and reached > max(space.tolerance, getattr(space, "sampling_error", 0.0)):
+        if before is not None:
+            lacking = sum(space.solve(*pair).distance for pair in zip(sieves, missed, strict=False))
+            error = _lengths(space, space.subtract(fit.images, before)) + lacking / _least_sine(spans)
+            relative = np.max(error / np.where(sizes > 0, sizes, 1))
+            if relative < reached:
+                reached, best = (
+                    relative,
+                    dict(remainders=fit.remainders, shares=fit.shares, unconverged=error),
+                )
+            if reached <= space.tolerance or reached < min(relative, noise):
+                break
+        before = fit.images
+    if best and reached > max(space.tolerance, noise):
         raise NotConverged(
-            f"The iteration for {U!r} reached a relative error of {reached:.1e} only. Accept that with "
-            f"Quadrature(P, tol=...). Or: {_REMEDY}."
+            f"The iteration for {U!r} reached a relative error of {reached:.1e} only. {_REMEDY}, or "
+            f"accept that error with Quadrature(P, tol={reached:.0e})."
         )
     return best or None
 
@@ -119,7 +131,9 @@ def _krylov(
         images = [part.fit(fit.remainders).images for part in parts]
         if all(_vanish(image, targets, U, unsure=not fit.residuals.is_exact) for image in images):
             known = fit.known("remainders") | {"shares": fit.subspace.apportion(fit.shares)}
-            return Projection(U, targets, form, **known | {"unconverged": _error(spans, images)})
+            if not fit.residuals.is_exact:
+                known["unconverged"] = sum(_lengths(space, image) for image in images) / _least_sine(spans)
+            return Projection(U, targets, form, **known)
         if time.monotonic() - start > _SECONDS or (fit.residuals.is_exact and sum(map(len, trial)) > 24):
             break
     if fit is not None and fit.residuals.is_exact:
@@ -129,15 +143,16 @@ def _krylov(
     )
 
 
-def _error(spans: Sequence[Span], images: Sequence[Vectors]) -> Any:
-    """What the parts still see of the residual, over the sine of the least angle between them."""
+def _lengths(space: Space, vectors: Vectors) -> Array:
+    return space.solve(space.vectors([]), vectors).distance
+
+
+def _least_sine(spans: Sequence[Span]) -> float:
+    """By about this factor, the parts see less of an error than there is."""
     space = spans[0].space
-    left = [space.solve(space.vectors([]), image) for image in images]
-    if left[0].is_exact:
-        return 0.0
     bases = space.join([span.orthonormal() for span in spans])
     values = np.linalg.svd(space.solve(bases, space.vectors([])).factor, compute_uv=False)
-    return sum(solution.distance for solution in left) / values[values > 1e-6].min(initial=1.0)
+    return float(values[values > 1e-6].min(initial=1.0))
 
 
 def _vanish(vectors: Vectors, references: Vectors, U: Subspace, unsure: bool = False) -> bool:
