@@ -14,6 +14,7 @@ sigma = sp.Symbol("sigma", positive=True)
 # The coordinates' families and parameters, the target, and the degree of the span.
 PROBLEMS = [
     ("normal, symbolic", {X: ("Normal", mu, sigma)}, X**3, 1),
+    ("normal, symbolic", {X: ("Normal", mu, sigma)}, X**5, 3),
     ("uniform", {X: ("Uniform", 0, 1)}, X**2, 1),
     ("uniform", {X: ("Uniform", 0, 1)}, X**7, 5),
     ("normal", {X: ("Normal", 1, 2)}, X**7, 5),
@@ -40,19 +41,15 @@ def peer(model, target, terms):
     return G[:k, :k].LUsolve(G[:k, k])
 
 
-def at_a_point(coef):
-    """The coefficients as numbers, for comparison."""
-    return [c.xreplace({mu: sp.Rational(2, 7), sigma: sp.Rational(5, 3)}) for c in coef]
-
-
 def rows():
     for name, model, target, degree in PROBLEMS:
         problem = model, target, polynomials(list(model), degree)
+        if not sp.simplify(ours(*problem) - peer(*problem)).is_zero_matrix:
+            raise AssertionError(f"{name}: the answers differ")
         yield compare(
             f"exact projection on {len(problem[2])} monomials, {name}",
-            lambda problem=problem: at_a_point(ours(*problem)),
-            {"sympy.stats.E and LUsolve": lambda problem=problem: at_a_point(peer(*problem))},
+            lambda problem=problem: len(ours(*problem)),
+            {"sympy.stats.E and LUsolve": lambda problem=problem: len(peer(*problem))},
             must=100,
             aim=500,
-            agree=1e-14,
         )

@@ -191,6 +191,8 @@ def _fraction(p: Terms) -> sp.Expr:
     for i, (part, k) in sorted(enumerate(parts), key=lambda item: (item[1][1] < 0, ONE not in item[1][0])):
         if c < 0 and k % 2 and min(part.values()) < 0:
             c, parts[i] = -c, (T.accumulate({}, part, c=-1), k)
+    if all(g.is_Symbol for p in ({m: 1}, *(part for part, _ in parts)) for g in T.generators(p)):
+        return T.product(c, m, parts)
     product = [
         *sp.Mul.make_args(_sum(T.settle({m: 1}))),
         *(_sum(part) if k == 1 else _sum(part) ** k for part, k in parts),

@@ -189,6 +189,17 @@ def expression(p: Terms) -> sp.Expr:
     return sp.Add(*(sp.Mul(rational(c), *(_raised(g, e) for g, e in m)) for m, c in p.items()))
 
 
+def product(c: Any, m: Monomial, parts: Sequence[tuple[Terms, int]]) -> sp.Expr:
+    """What `factored` gives, as an expression. Its generators are symbols, so nothing can simplify."""
+    if not m and len(parts) == 1 and parts[0][1] == 1:  # sympy would multiply out a lone sum
+        return expression(accumulate({}, parts[0][0], c=c))
+    powers = [(g, rational(e)) for g, e in m] + [(expression(part), k) for part, k in parts]
+    factors_ = [g if e == 1 else sp.Pow(g, e, evaluate=False) for g, e in powers]
+    if len({g for g, _ in powers}) < len(powers):
+        return sp.Mul(rational(c), *factors_)
+    return _sorted(sp.Mul, [rational(c)] * (c != 1), factors_)
+
+
 def _sorted(operation: Any, first: list[sp.Expr], rest: list[sp.Expr]) -> sp.Expr:
     args = first + sorted(rest, key=cmp_to_key(sp.Basic.compare))
     return args[0] if len(args) == 1 else operation(*args, evaluate=False)

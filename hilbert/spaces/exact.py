@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import sympy as sp
 
-from hilbert.algebra.solution import ExactSolution, Solution, objects
+from hilbert.algebra.solution import ExactSolution, Solution, matrix_of, objects
 from hilbert.algebra.space import Vectors
 from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput, NoClosedForm
@@ -22,7 +23,8 @@ from hilbert.spaces.population import Population
 class _Solution(ExactSolution):
     def present(self, values: Any) -> Any:
         """With the cases of each entry, if it has any, gathered into one Piecewise."""
-        shown = super().present(values)
+        is_alpha = isinstance(values, np.ndarray) and np.may_share_memory(values, self.alpha)
+        shown = matrix_of(values) if is_alpha else super().present(values)  # elimination has tidied α
         if not shown.has(sp.Piecewise):
             return shown
         return shown.applyfunc(self.space.tidy) if shown.is_Matrix else self.space.tidy(shown)
@@ -61,15 +63,14 @@ class Exact(Population):
         left = self.vectors(us)
         right = left if vs is None else self.vectors(vs)
         own = self.own(left, 2)
-        return self._gram(own, own if vs is None else self.own(right, 2), left + right)[0]
+        G, _ = self._gram(own, own if vs is None else self.own(right, 2), left + right)
+        return matrix_of(G)
 
-    def _gram(
-        self, us: Vectors, vs: Vectors, inputs: Vectors, tidy: bool = True
-    ) -> tuple[Any, tuple[Any, ...]]:
+    def _gram(self, us: Vectors, vs: Vectors, inputs: Vectors, tidy: bool = True) -> tuple[Array, Any]:
         """The Gram matrix in the symbols of the inputs, and what it assumes of the parameters."""
-        G = self.expectation.gram(us, vs if self.weight == 1 else [self.weight * f for f in vs], tidy)
+        sums = self.expectation.products(us, vs if self.weight == 1 else [self.weight * f for f in vs], tidy)
         assumed = self.assumed()
-        return sp.ImmutableMatrix(len(us), len(vs), self._normalised(G.flat(), inputs)), assumed
+        return np.array(self._normalised(sums, inputs), dtype=object).reshape(len(us), len(vs)), assumed
 
     def assumed(self) -> tuple[Any, ...]:
         return self.expectation.conditions
@@ -78,7 +79,7 @@ class Exact(Population):
         left, k = self.vectors(terms), len(terms)
         own = self.own(inputs := left + self.vectors(targets), 2)
         G, assumed = self._gram(own[:k], own, inputs, tidy=False)
-        solution = _Solution(self, terms, targets, G[:, :k], G[:, k:])
+        solution = _Solution(self, terms, targets, matrix_of(G[:, :k]), matrix_of(G[:, k:]))
         solution.conditions = self.conditions(
             [*assumed, *self.square_integrable(targets), *solution.conditions]
         )

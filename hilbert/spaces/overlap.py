@@ -29,7 +29,7 @@ def normal_overlap(law: Law, first: Sequence[sp.Expr], second: Sequence[sp.Expr]
         return None
     E = Expectation(law, 0)
     centred = [f - mean for f, mean in zip(fs, E.of(fs), strict=True)]
-    C = E.gram(centred, centred)
+    C = sp.Matrix(len(fs), len(fs), E.products(centred, centred))
     relations = eliminate(C, C[:, :0])
     N = relations.null[:k, :]
     explained = C[k:, :k] * N * eliminate(N.T * C[:k, :k] * N, N.T * C[:k, :k]).particular

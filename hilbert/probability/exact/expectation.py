@@ -81,15 +81,15 @@ class Expectation:
         self._begin()
         return [self._mean(T.terms(f)) for f in fs]
 
-    def gram(self, us: Sequence[sp.Expr], vs: Sequence[sp.Expr], tidy: bool = True) -> sp.Matrix:
-        """Equations that are about to be solved need not be `tidy`."""
+    def products(self, us: Sequence[sp.Expr], vs: Sequence[sp.Expr], tidy: bool = True) -> list[sp.Expr]:
+        """The Gram matrix, row after row. Equations that are about to be solved need not be `tidy`."""
         self._begin()
         left, right = ([T.terms(f) for f in fs] for fs in (us, vs))
         found: dict[tuple[sp.Expr, sp.Expr], sp.Expr] = {}
         for u, p in zip(us, left, strict=True):
             for v, q in zip(vs, right, strict=True):
                 found[u, v] = found[v, u] if (v, u) in found else self._mean(T.multiply(p, q), tidy)
-        return sp.Matrix(len(us), len(vs), [found[u, v] for u in us for v in vs])
+        return [found[u, v] for u in us for v in vs]
 
     def _mean(self, p: T.Terms, tidy: bool = True) -> sp.Expr:
         if (key := (frozenset(p.items()), tidy)) not in self._answers:
