@@ -22,6 +22,7 @@ from hilbert.ground.scalars import exact
 from hilbert.probability.distribution import Distribution
 from hilbert.probability.evaluation import compute
 from hilbert.probability.exact.information import simplest
+from hilbert.probability.exact.unknown import Expected
 from hilbert.probability.expansion import Expansion, centre_of
 from hilbert.probability.integrability import require_moment, require_nonnegative
 from hilbert.probability.law import Law
@@ -94,7 +95,7 @@ class Population(L2):
                 self.law.bounds(x).defined and not self.law.bounds(x).rate for x in symbols
             )
             for f in own:
-                if not (light and f in monomials):
+                if not (light and f in monomials) and not (self.weight * f).has(Expected):
                     require_moment(self.law, f, moment, self.weight)
         return own
 
@@ -109,7 +110,8 @@ class Population(L2):
 
     def weighted(self, w: Any) -> Self:
         (w,) = self.own([exact(self.variable(w))], 1)
-        require_nonnegative(self.law, w)
+        if not w.has(Expected):
+            require_nonnegative(self.law, w)
         if self.means([w])[0] == 0:
             raise BadInput(f"The weight {text(w)} is zero almost surely. Use one with a positive mean.")
         other = copy.copy(self)

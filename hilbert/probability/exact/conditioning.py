@@ -136,7 +136,8 @@ class Conditioning:
         near = set().union(*map(self._family, steps), *(e.free_symbols for e in observed.values()))
         for atom, known in T.group(T.terms(f), lambda g: g.free_symbols & self.hidden).items():
             g = T.expression({atom: 1}).xreplace(values)
-            seen = ((near | g.free_symbols) & coordinates) - self.hidden
+            seen = (near | g.free_symbols) & coordinates
+            seen = {x for x in seen if self.hidden.isdisjoint(self.definitions.get(x, x).free_symbols)}
             mean = expected(T.terms(g), frozenset({*seen, *map(values.get, observed)}), coordinates)
             T.accumulate(total, T.multiply(known, mean))
         return T.expression(total)

@@ -7,6 +7,8 @@ from typing import Any
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
+from sympy.core.symbol import Str
+from sympy.functions.elementary.piecewise import ExprCondPair
 
 from hilbert.ground import terms as T
 from hilbert.ground.symbolic import standardised, without_squares
@@ -15,6 +17,11 @@ from hilbert.probability.exact.cells import in_cells
 from hilbert.probability.exact.kinks import KINKS
 
 Level = frozenset[sp.Expr]  # what is given
+_HELD = {
+    kind.__name__: kind
+    for kind in (sp.Piecewise, ExprCondPair, sp.Eq, sp.Ne, sp.Lt, sp.Le, sp.Gt, sp.Ge)
+    + (sp.And, sp.Or, sp.Not, sp.Xor, sp.ITE)
+}
 
 
 class Bound(sp.AtomicExpr):
@@ -41,6 +48,16 @@ class Bound(sp.AtomicExpr):
     _latex = _sympystr
 
 
+class Held(sp.Expr):
+    """A Piecewise or a condition inside E[…], hidden from sympy, which would move its cases outside."""
+
+    is_commutative = is_real = True
+    is_number = False
+
+    def _eval_evalf(self, prec: int) -> None:
+        return None
+
+
 class Expected(sp.Expr):
     """E[body | given = values], a function of the values."""
 
@@ -50,8 +67,7 @@ class Expected(sp.Expr):
     @classmethod
     def of(cls, body: sp.Expr, given: Level, coordinates: Collection[sp.Symbol]) -> Any:
         values = sp.Tuple(*sorted(given, key=sp.default_sort_key))
-        bind = {x: Bound(x) for x in body.free_symbols | values.free_symbols if x in coordinates}
-        return cls(body.xreplace(bind), values.xreplace(bind), values)
+        return cls(_bind(body, coordinates), _bind(values, coordinates), values)
 
     @property
     def body(self) -> sp.Expr:
@@ -68,14 +84,14 @@ class Expected(sp.Expr):
 
     def standard(self) -> sp.Expr:
         """The same, in expectations that have none of the plain relations that Abs, Max and sin² have."""
-        if self.level is None or not self.has(*KINKS, sp.sin):
+        if self.level is None or not self.has(*KINKS, Held, sp.sin):
             return self
         xs = {x.symbol for x in self.atoms(Bound)}
         p = without_squares(T.terms(in_cells(standardised(self.body), xs, {})), sp.sin, sp.cos)
         return T.expression(expected(p, self.level, xs))
 
     def _shown(self, printer: Any, bar: str) -> str:
-        given = [[printer._print(g) for g in pair] for pair in zip(*self.args[1:], strict=True)]
+        given = [[printer._print(g) for g in pair] for pair in zip(self.given, self.args[2], strict=True)]
         listed = ", ".join(name if name == value else f"{name} = {value}" for name, value in given)
         return str(printer._print(self.body)) + (bar + listed if given else "")
 
@@ -93,10 +109,21 @@ class Expected(sp.Expr):
         return None
 
 
+def _bind(f: sp.Basic, coordinates: Collection[sp.Symbol]) -> sp.Basic:
+    if isinstance(f, Expected):
+        return Expected(*f.args[:2], _bind(f.args[2], coordinates))
+    if not f.args:
+        return Bound(f) if f in coordinates else f
+    parts = [_bind(a, coordinates) for a in f.args]
+    return Held(Str(f.func.__name__), *parts) if f.func.__name__ in _HELD else f.func(*parts)
+
+
 def _release(f: sp.Basic) -> sp.Basic:
     """f with its coordinates free again. Those of an inner expectation stay bound."""
     if isinstance(f, Expected):
         return Expected(*f.args[:2], _release(f.args[2]))
+    if isinstance(f, Held):
+        return _HELD[f.args[0].name](*map(_release, f.args[1:]))
     return f.symbol if isinstance(f, Bound) else f.func(*map(_release, f.args)) if f.args else f
 
 
