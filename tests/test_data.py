@@ -310,3 +310,9 @@ def test_a_large_column_refilled_before_its_first_use_is_noticed(structured):
     assert H.expect("y") == pytest.approx(1)
     with pytest.raises(BadInput, match="changed"):
         H.expect("x")
+
+
+@pytest.mark.parametrize("f", [lambda q: q - q.mean(), np.cumsum, lambda q: np.argsort(np.argsort(q))])
+def test_a_function_of_the_whole_column_is_refused(f):
+    with pytest.raises(BadInput, match="other points"):
+        Empirical({"x": np.arange(100.0) ** 2}).var(apply(f, x))

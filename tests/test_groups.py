@@ -156,3 +156,44 @@ def test_conditioning_on_events():
     for given in ({x: 1}, sp.Eq(x, 7), x == 1):
         with pytest.raises(BadInput, match=r"sp\.Eq|given=X"):
             H.expect("y", given=given)
+
+
+def test_substituting_in_a_group_mean_is_the_g_formula():
+    a = sp.Symbol("a")
+    frame = pd.DataFrame(
+        {"a": [0, 1, 0, 1, 0, 1, 1, 1], "g": list("uuuuvvvv"), "y": [2, 3, 7, 6, 11, 10, 16, 15]}
+    )
+    H = Empirical(frame)
+    m = H.expect("y", given=[a, "g"])
+    assert H.expect(m.subs(a, 1) - m.subs(a, 0)) == pytest.approx(((4.5 - 4.5) + (41 / 3 - 11)) / 2)
+    assert evaluate(m.subs(a, 1 - a), frame)[4:6] == pytest.approx([41 / 3, 11])
+    assert str(m.subs(a, 1)) == "E[y | a = 1, g]"
+
+
+def test_values_in_place_of_a_name_are_refused():
+    frame = pd.DataFrame({"g": [0, 0, 1, 1], "y": [2, 3, 7, 6]})
+    H = Empirical(frame)
+    for values in (frame.g, frame.g.to_numpy()):
+        for ask in (H.span, H.var, H.functions_of, lambda g: H.expect("y", given=g)):
+            with pytest.raises(BadInput, match="in the data"):
+                ask(values)
+    with pytest.raises(BadInput, match="in the data"):
+        H.expect("y", given=[0, 0, 1, 1])
+
+
+@pytest.mark.parametrize("scale", [1e200, 1e-200])
+def test_two_factors_at_any_scale(scale):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"a": rng.integers(6, size=90), "b": rng.integers(3, size=90)})
+    frame[["x", "y", "w"]] = rng.random((90, 3))
+    H = Empirical(frame.assign(x=frame.x * scale), weights=frame.w * scale)
+    table = infer(project("y", H.span("x") + H.functions_of("a") + H.functions_of("b")))
+    peer = smf.wls("y ~ x + C(a) + C(b)", frame, weights=frame.w).fit(cov_type="HC3")
+    assert np.allclose(np.r_[table.coef, table.se] * scale, [peer.params.x, peer.bse.x], rtol=1e-10)
+
+
+def test_one_weighting_is_one_space():
+    H = Empirical({"x": [1, 2, 4]})
+    assert (H.weighted(x).span(1) + H.weighted(x).span(x)).dim == 2
+    with pytest.raises(BadInput, match="different spaces"):
+        H.weighted(x).span(1) + H.span(x)

@@ -241,3 +241,23 @@ def test_clusters_as_a_name_a_list_or_a_frame():
         close(infer(fit, clusters=clusters).se, peer.bse)
     with pytest.raises(BadInput, match="one-way"):
         infer(fit, clusters=["g", "t"])
+
+
+@pytest.mark.parametrize("convert", [np.asarray, sp.Matrix])
+def test_an_estimate_that_cannot_vary_between_clusters_has_no_error(convert):
+    X = np.c_[np.ones(8, int), t >= 4]
+    table = infer(project(convert(y.astype(int)), convert(X)), clusters=t >= 4)
+    assert np.isnan(np.array(list(table.se), dtype=float)).all()
+    assert "within every cluster" in repr(table)
+
+
+def test_with_instruments_squared_distance_is_from_the_terms():
+    X = np.c_[np.ones(8), t]
+    close(project(y, X, instruments=np.c_[np.ones(8), z]).squared_distance([0, 2]), ((y - 2 * t) ** 2).sum())
+
+
+def test_terms_stand_for_their_coefficients():
+    table = infer(project("y", Empirical({"y": y, "t": t, "z": z}).span(1, "t", "z")), cov="classical")
+    peer = sm.OLS(y, np.c_[np.ones(8), t, z]).fit()
+    close(table.estimate(sp.Symbol("t") - 2 * sp.Symbol("z")).se, peer.t_test([0, 1, -2]).sd.item())
+    close([table.test("z").F, table.test(["t", "z"]).F], [peer.tvalues[2] ** 2, peer.fvalue])

@@ -9,7 +9,7 @@ import statsmodels.api as sm
 import sympy as sp
 from scipy import stats
 
-from hilbert import BadInput, Empirical, Exact, Law, Quadrature, project, sandwich, simulate
+from hilbert import BadInput, Empirical, Exact, Law, Quadrature, indicator, project, sandwich, simulate
 from hilbert.distributions import Bernoulli, Normal, Uniform
 
 X, Y, Z, A = sp.symbols("X Y Z A")
@@ -102,3 +102,9 @@ def test_an_interrupt_cancels_what_is_waiting():
 def test_refusals(ask, cause):
     with pytest.raises(BadInput, match=cause):
         ask()
+
+
+def test_a_sample_without_weight_has_lost_its_rank():
+    H = Exact(Law({X: Uniform(0, 1), Y: Normal(X, 1)})).weighted(indicator(X < 0.1))
+    run = simulate(project(Y, H.span(1, X)), 20, 2000)
+    assert run.singular / 2000 == pytest.approx(0.9**20 + 20 * 0.1 * 0.9**19, abs=0.04)

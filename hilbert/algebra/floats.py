@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from hilbert.algebra import passes
 from hilbert.algebra.change import Change, dense
 from hilbert.algebra.family import Combinations, Family
 from hilbert.algebra.solution import Solution
-from hilbert.ground.arrays import EPS, Array, frozen, norms
+from hilbert.ground.arrays import EPS, Array, frozen, norms, power_of_two
 from hilbert.ground.blocks import one_blas_thread
 from hilbert.ground.errors import BadInput, NotConverged
 from hilbert.ground.lazy import cached_property
@@ -58,7 +58,7 @@ class FloatSolution(Solution):
         lengths = lengths @ np.abs(self.change.S)
         return np.where(lengths > 0, lengths, 1.0)
 
-    @property
+    @cached_property
     def term_lengths(self) -> Array:
         return self._lengths(self.family)
 
@@ -221,9 +221,29 @@ class FloatSolution(Solution):
         """Functionals of α as functionals of β; exactly, because a prediction far from 0 cancels."""
         if self.change is None or C is self.identity:
             return self.E if C is self.identity else C
+        return self.numbers(self._exactly_working(C))
+
+    def _exactly_working(self, C: Array) -> Array:
         rows = Wide(C).fractions()
+        if self.change is None:
+            return rows
         columns = [sum(c * rows[:, j] for j, c in vector.items()) for vector in self.change.working]
-        return self.numbers(columns).reshape(self.k, len(C)).T
+        return np.array(columns, dtype=object).reshape(self.k, len(C)).T
+
+    def restrictions(self, C: Array, value: Array) -> tuple[Array, Array]:
+        """Made orthonormal beyond float64: restrictions on the powers of a year are all but parallel."""
+        s = power_of_two(self.family.lengths[: self.k])
+        dual = _times(Wide.exact(self._exactly_working(C)), 1 / s) @ _times(Wide.of(self.Z), s[:, None])
+        misses = Wide.exact(Wide(C).fractions() @ self._fractions - Wide(value[:, None]).fractions())
+        for _ in range(4):
+            s = 1 / power_of_two(norms(dual.rounded))[:, None]
+            dual, misses = _times(dual, s), _times(misses, s)
+            vectors, values, _ = np.linalg.svd(dual.rounded, full_matrices=False)
+            T = vectors.T / np.maximum(values, EPS)[:, None]
+            dual, misses = T @ dual, T @ misses
+            if values[-1] > 1e-2:
+                return dual.rounded, misses.rounded
+        raise NotConverged("These restrictions are too nearly dependent. Centre the variables, or use anova.")
 
     def estimable(self, C: Array) -> Array:
         estimable = np.ones(len(C), bool)
@@ -291,8 +311,8 @@ class FloatSolution(Solution):
         return frozen(values) if np.ndim(values) else float(values)
 
 
-def _times(C: Combinations, scales: Array) -> Combinations:
-    return C.map(lambda word: word * scales) if isinstance(C, Wide) else C * scales
+def _times(C: passes.C, scales: Array) -> passes.C:
+    return cast(passes.C, C.map(lambda word: word * scales) if isinstance(C, Wide) else C * scales)
 
 
 def _diagonal_root(G: Array) -> Array:

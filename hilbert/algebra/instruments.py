@@ -76,5 +76,9 @@ class InstrumentedProjection(LinearProjection):
         solution: Solution = self._ordinary.solution
         return solution
 
+    def squared_distance(self, b: Any) -> Any:
+        ordinary: Any = self.subspace.fit(self.targets, self.form)
+        return ordinary.squared_distance(b)
+
     def _title(self) -> Line:
         return Line(super()._title(), ", with instruments ", self.instruments)

@@ -133,7 +133,17 @@ class Projection(Displayed):
 
     @property
     def coef(self) -> Any:
+        return self._no_terms()
+
+    @property
+    def rank(self) -> Any:
+        return self.subspace.dim
+
+    def _no_terms(self) -> Any:
         raise NotEstimable(f"{self.subspace!r} has no list of terms, hence no coefficients. Use .fitted.")
+
+    if not TYPE_CHECKING:
+        gram = cross = solutions = estimate = estimable = squared_distance = property(_no_terms)
 
     def __getitem__(self, term: Any) -> Any:
         return self.coef
@@ -251,7 +261,7 @@ class LinearProjection(Projection):
         return bool(self.solution.estimable(self.functionals(c)[0]).all())
 
     def estimate(self, c: Any) -> Any:
-        """cᵀα, for a vector c, a mapping {term: weight}, or a matrix with one such c in each row."""
+        """cᵀα, for a vector c, a mapping {term: weight}, a sum of terms, or a matrix with a c in each row."""
         C, single = self.functionals(c, required=True)
         values = self.solution.estimate(C)
         return self._each(self.solution, values[0] if single else values)
@@ -277,7 +287,9 @@ class LinearProjection(Projection):
 
     def position(self, term: Any) -> int:
         if not (found := self.space.matches(self.terms, term)):
-            shown = "That vector" if np.ndim(term) else repr(term)
+            shown = (
+                "That vector" if np.ndim(term) else text(term) if isinstance(term, sp.Expr) else repr(term)
+            )
             raise BadInput(
                 f"{shown} is not among the terms, which are {listing(self.labels, 12)}. "
                 "Coefficients go by term or label; for positions, use fit.coef."
@@ -289,12 +301,18 @@ class LinearProjection(Projection):
     def functionals(self, c: Any, required: bool = False) -> tuple[Array, bool]:
         """c as a matrix with a functional in each row, and whether it was a single one."""
         solution, k = self.solution, len(self.terms)
+        if isinstance(c, str) or (isinstance(c, sp.Expr) and not c.is_Matrix):
+            c = (
+                {c: 1}
+                if isinstance(c, str) or self.space.matches(self.terms, c)
+                else c.as_coefficients_dict()
+            )
         if isinstance(c, Mapping) or (
             hasattr(c, "items") and np.ndim(c) == 1 and c.index.dtype.kind not in "iu"
         ):
             weights = solution.numbers([weight for _, weight in c.items()])
             c = weights @ solution.identity[[self.position(term) for term, _ in c.items()]]
-        elif isinstance(c, list | tuple) and c and all(isinstance(row, Mapping) for row in c):
+        elif isinstance(c, list | tuple) and c and all(isinstance(row, Mapping | str) for row in c):
             c = np.concatenate([self.functionals(row)[0] for row in c])
         C = solution.numbers(c)
         single = C.ndim == 1 or (isinstance(c, sp.MatrixBase) and C.shape == (k, 1))

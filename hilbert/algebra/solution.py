@@ -49,6 +49,7 @@ class Solution:
     working_residual: Combinations  # `residual` over `scales`, so that it can be squared
     residual_gram: Array  # of `working_residual`
     scales: Array
+    term_lengths: Array  # in floats
     perfect: Array  # for each target, whether its residual is zero, or nothing but rounding
 
     def estimable(self, C: Array) -> Array:
@@ -60,6 +61,10 @@ class Solution:
 
     def dual(self, C: Array) -> Array:
         raise NotImplementedError
+
+    def restrictions(self, C: Array, value: Array) -> tuple[Array, Array]:
+        """Restrictions that say Cα = value: their duals, and by how much α misses each."""
+        return self.dual(C), self.estimate(C) - value[:, None]
 
     def numbers(self, values: Any) -> Array:
         """What a caller wrote, as an array in this arithmetic."""
@@ -82,7 +87,7 @@ class Solution:
 
 def objects(matrix: Any) -> Array:
     """A sympy matrix as an array of its entries."""
-    return np.array(list(matrix), dtype=object).reshape(matrix.shape)
+    return np.array(matrix.flat(), dtype=object).reshape(matrix.shape)
 
 
 def matrix_of(entries: Array) -> sp.ImmutableMatrix:
@@ -134,7 +139,14 @@ class ExactSolution(Solution):
         self.Z = self.identity[:, self.pivots]
         self.gram_Z = self.gram[np.ix_(self.pivots, self.pivots)]
         self.fitted, self.scales = self.alpha, np.ones(len(targets), dtype=object)
-        self.residual = self.working_residual = np.concatenate([-self.alpha, np.diag(self.scales)])
+
+    @cached_property
+    def residual(self) -> Array:
+        return np.concatenate([-self.alpha, np.diag(self.scales)])
+
+    @cached_property
+    def working_residual(self) -> Array:
+        return self.residual
 
     @cached_property
     def shortest(self) -> Array:

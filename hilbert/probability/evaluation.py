@@ -1,7 +1,7 @@
 """The values of an expression at given points, by walking its tree. No code is generated."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -100,7 +100,11 @@ def _node(expr: sp.Basic, points: Mapping[str, Any], value: Callable[[sp.Basic],
     if isinstance(expr, Lookup):
         return expr.values(points, value)
     if isinstance(expr, Applied):
-        return _call(expr, [value(argument) for argument in expr.arguments])
+        arguments = np.broadcast_arrays(*map(value, expr.arguments))
+        result = _call(expr, arguments)
+        if type(expr) is Applied and result.size > 4:
+            _require_pointwise(expr, arguments, result)
+        return result
     if isinstance(expr, sp.Piecewise):
         return _piecewise(expr, value)
     if expr.is_Mul:
@@ -141,8 +145,18 @@ def _sides(condition: sp.Basic) -> list[sp.Expr]:
     return list(map(sp.Symbol, numeric_names(condition)))
 
 
-def _call(expr: Applied, arguments: list[Any]) -> Any:
-    arrays = np.broadcast_arrays(*arguments)
+def _require_pointwise(expr: Applied, arguments: Sequence[Any], result: Any) -> None:
+    """Points are evaluated in blocks, so a value that depends on the others would depend on the blocks."""
+    some = [result.size - 1, result.size // 2, result.size // 3]
+    alone, among = _call(expr, [a.flat[some] for a in arguments]), result.flat[some]
+    if (np.abs(alone - among) > 1e-4 * np.abs(among).max() + 1e-12 * np.abs(result).max()).any():
+        raise BadInput(
+            f"The function in {text(expr)} gives a point a value that depends on the other points, or on "
+            "chance. Compute ranks and lags beforehand, as a column; to centre, subtract H.expect(x)."
+        )
+
+
+def _call(expr: Applied, arrays: Sequence[Any]) -> Any:
     remedy = "It must take arrays and return an array of real numbers; np.vectorize(f) does that."
     try:
         # Flat copies: the function may expect one dimension, or write to its arguments.

@@ -28,11 +28,15 @@ _ONE = Fraction(1)
 
 def centre_of(values: Array) -> tuple[Fraction, float]:
     """A short number near the middle of typical values, or 0 if 0 is near enough; and their spread."""
+    # An odd stride, which does not fall in step with the periods that data usually have.
+    values = values[:: len(values) // 2400 * 12 + 1] + 0
     values = np.sort(values[np.isfinite(values)])
     if len(values) == 0:
         return Fraction(0), 0.0
     number = float if values.dtype.kind == "f" else int
     low, high = (number(values[i]) for i in (len(values) // 8, -1 - len(values) // 8))
+    if low == high:
+        low, high = number(values[0]), number(values[-1])
     spread, middle = (high - low) / 2, low + (high - low) / 2
     if not 0 < spread < abs(middle) / 1.1:
         return Fraction(0), spread

@@ -16,7 +16,7 @@ from hilbert.ground.column import factorize
 from hilbert.ground.columns import Columns
 from hilbert.ground.errors import BadInput
 from hilbert.ground.lazy import cached_property
-from hilbert.ground.printing import brief, latex, latex_name, listing, text
+from hilbert.ground.printing import latex, latex_name, listing, text
 from hilbert.probability.points import DataPoints
 from hilbert.probability.variables import Applied
 
@@ -39,13 +39,12 @@ class Groups:
     def of(columns: Columns, keys: Sequence[sp.Expr], levels: Sequence[Levels]) -> Groups:
         return Groups(columns, tuple(keys), *crossed(levels, columns.n), levels)
 
-    def variable(self, values: Array, label: str, mean_of: sp.Expr | None = None) -> sp.Expr:
-        """The random variable that takes one of `values` in each group."""
+    def variable(self, values: Array, label: str, *of: sp.Expr) -> sp.Expr:
+        """The random variable that takes one of `values` in each group. It may be a moment `of` others."""
         if (values == values[0]).all():
             return sp.Float(values[0]) if values[0] else sp.S.Zero
         identity = f"{listing(self.keys)} {next(_serial):012d} {self.token}"
-        kind = Lookup if mean_of is None else Mean
-        return kind.of(_Table(self, values, identity, mean_of), label, self.keys)
+        return (Moment if of else Lookup).of(_Table(self, values, identity, of), label, self.keys)
 
     @cached_property
     def position(self) -> dict[tuple[Any, ...], int]:
@@ -82,7 +81,7 @@ class _Table:
     groups: Groups
     values: Array
     identity: str
-    mean_of: sp.Expr | None
+    of: tuple[sp.Expr, ...]
 
     def at(self, levels: Sequence[Levels]) -> Array:
         codes, count = crossed(levels, len(levels[0][0]))
@@ -121,27 +120,24 @@ class Lookup(Applied):
 
     def values(self, points: Any, value: Callable[[sp.Basic], Any]) -> Array:
         table, on_data = self.function, isinstance(points, DataPoints)
-        if (
-            on_data
-            and self.arguments
-            and isinstance(table, _Table)
-            and table.groups.columns is points.columns
-        ):
-            return np.asarray(table.values.take(table.groups.codes[points.at]))
+        groups = table.groups if isinstance(table, _Table) else None
+        if on_data and groups and groups.columns is points.columns and self.arguments == groups.keys != ():
+            return np.asarray(table.values.take(groups.codes[points.at]))
         if not self.arguments:
             if not on_data or points.columns.length != len(table.values):
                 raise BadInput(f"{text(self)} has a value for each row of its data, and for no other point.")
             rows = points.columns.rows
             return np.asarray(table.values[points.at if rows is None else rows[points.at]])
-        levels, shape = [], ()
+        found = []
         for key in self.arguments:
             if on_data and key.is_Symbol:
                 codes, labels = points.columns[key.name].levels
-                shape = np.shape(codes := codes[points.at])
-                levels.append((codes.ravel(), labels))
+                found.append((codes[points.at], labels))
             else:
-                shape = np.shape(numbers := value(key))
-                levels.append(factorize(np.ravel(numbers)))
+                codes, labels = factorize(np.ravel(numbers := value(key)))
+                found.append((codes.reshape(np.shape(numbers)), labels))
+        shape = np.broadcast_shapes(*(codes.shape for codes, _ in found))
+        levels = [(np.broadcast_to(codes, shape).ravel(), labels) for codes, labels in found]
         return np.reshape(table.at(levels), shape)
 
 
@@ -160,15 +156,20 @@ class Level(Lookup):
         return rf"\mathbf{{1}}\{{{latex(self.arguments[0])} = {level}\}}"
 
 
-class Mean(Lookup):
-    """The mean of a variable within each group."""
+class Moment(Lookup):
+    """A mean or a covariance within each group."""
+
+    def _sides(self, typeset: bool) -> tuple[str, str]:
+        pairs = zip(self.function.groups.keys, self.arguments, strict=True)
+        given = [key if key == now else sp.Eq(key, now, evaluate=False) for key, now in pairs]
+        return listing(self.function.of, typeset=typeset), listing(given, typeset=typeset)
 
     def _sympystr(self, printer: Any) -> str:
-        return f"E[{brief(self.function.mean_of)} | {listing(self.arguments)}]"
+        return "{}[{} | {}]".format(self.args[0].label, *self._sides(False))
 
     def _latex(self, printer: Any) -> str:
-        f, given = brief(self.function.mean_of, typeset=True), listing(self.arguments, typeset=True)
-        return rf"\operatorname{{E}}\left[{f} \,\middle|\, {given}\right]"
+        f, given = self._sides(True)
+        return rf"\operatorname{{{self.args[0].label}}}\left[{f} \,\middle|\, {given}\right]"
 
 
 def merged(f: sp.Expr) -> sp.Expr:

@@ -71,8 +71,7 @@ def values_at_rows(f: sp.Expr, columns: Columns) -> Array:
     points, memo = DataPoints(columns, arrays, slice(0, n), (n,)), dict[Any, Any]()
     values = np.broadcast_to(compute(f, points, memo), n)
     require_defined(f, values, points)
-    largest = max(np.abs(memo[term]).max(initial=0.0) for term in f.args) if f.is_Add else 0.0
-    if n == 0 or largest <= 100 * np.abs(values).max(initial=0.0) or largest > 1e290:
+    if n == 0 or not _cancels(f, memo):
         return np.array(values, dtype=float)
     expansion = Expansion([f], lambda name: centre_of(arrays[name])[0])
     W = Wide.exact([[expansion.columns[0].get(i, 0)] for i in range(len(expansion.atoms))])
@@ -83,6 +82,13 @@ def values_at_rows(f: sp.Expr, columns: Columns) -> Array:
         for at in slices
     )
     return np.concatenate([block.combine(W)[0] for block in blocks])
+
+
+def _cancels(f: sp.Expr, values: dict[Any, Any]) -> bool:
+    """Whether a sum in f, of those that can be multiplied out, is much smaller than its terms."""
+    if f.is_Add and 100 * np.abs(values[f]).max() < max(np.abs(values[t]).max() for t in f.args) < 1e290:
+        return True
+    return (f.is_Add or f.is_Mul or f.is_Pow) and any(_cancels(part, values) for part in f.args)
 
 
 def evaluate(f: Any, points: Any) -> Array:

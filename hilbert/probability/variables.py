@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hilbert.ground.column import library
 from hilbert.ground.errors import BadInput, TooLarge
 from hilbert.ground.printing import latex_name
 from hilbert.ground.scalars import count, exact
@@ -34,10 +35,7 @@ def variable(f: Any) -> sp.Expr:
     if callable(f):
         raise BadInput(f"{f!r} is a function, not a random variable. Write apply(f, X).")
     if isinstance(f, Iterable):
-        raise BadInput(
-            f"A random variable is a number, a name or a sympy expression, not a {type(f).__name__}. "
-            "Put the values in the data and refer to them by name."
-        )
+        raise _rows_given(f)
     return variable(exact(f)) if not isinstance(f, float) or math.isnan(f) else sp.Float(f)
 
 
@@ -155,6 +153,21 @@ def polynomials(variables: Any, degree: int) -> list[sp.Expr]:
     return [sp.Mul(*chosen) for chosen in itertools.chain.from_iterable(factors)]
 
 
+def _holds_rows(fs: Any) -> bool:
+    if isinstance(fs, np.ndarray):
+        return fs.dtype.kind in "biuf" and fs.size > 1
+    return type(fs).__name__ in ("Series", "ChunkedArray") or (
+        library(fs) == "pyarrow" and hasattr(fs, "type")
+    )
+
+
+def _rows_given(f: Any) -> BadInput:
+    return BadInput(
+        f"A random variable is a number, a name or a sympy expression, not a {type(f).__name__}. "
+        "Put the values in the data and refer to them by name."
+    )
+
+
 def is_several(fs: Any) -> bool:
     """Whether `fs` is a collection of random variables, as opposed to one."""
     return isinstance(fs, sp.MatrixBase) or (isinstance(fs, Iterable) and not isinstance(fs, str | bytes))
@@ -162,4 +175,6 @@ def is_several(fs: Any) -> bool:
 
 def listed(fs: Any) -> list[Any]:
     """One random variable or several, as a list."""
+    if getattr(fs, "ndim", 1) == 1 and not isinstance(fs, sp.Basic) and _holds_rows(fs):
+        raise _rows_given(fs)
     return list(fs) if is_several(fs) else [fs]

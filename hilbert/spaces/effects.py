@@ -15,7 +15,7 @@ import numpy as np
 from hilbert.algebra.projection import Projection
 from hilbert.algebra.space import Form, Vectors
 from hilbert.algebra.subspace import Subspace
-from hilbert.ground.arrays import Array, require_room
+from hilbert.ground.arrays import Array, power_of_two, require_room
 from hilbert.ground.blocks import in_parallel
 from hilbert.ground.errors import NotConverged, TooLarge
 from hilbert.ground.lazy import cached_property
@@ -62,7 +62,8 @@ class Effects(Subspace):
     space: Any
 
     def __init__(self, space: Any, factors: Sequence[Any]) -> None:
-        self.space, self.parts, self.weights = space, factors, space.sample.local.weights
+        self.space, self.parts, weights = space, factors, space.sample.local.weights
+        self.weights = None if weights is None else weights / weights.max()
         self.groups: list[Groups] = [factor.groups for factor in factors]
         self.first = max(range(len(factors)), key=lambda i: self.groups[i].count)
         self.largest, self.others = (
@@ -136,7 +137,11 @@ class Effects(Subspace):
         """Project, then project the residual, until that changes nothing. Also the last change."""
         mean = x[:: len(x) // 64 + 1].mean()
         x, factors = x - mean, [self.largest, *self.others]
-        size = float(np.sqrt(x @ x if self.weights is None else (x * self.weights) @ x))
+        with np.errstate(over="ignore"):
+            size = float(np.sqrt(x @ x if self.weights is None else (x * self.weights) @ x))
+        if not 1e-100 < size < 1e100 and (scale := float(power_of_two(np.abs(x).max()))) != 1:
+            effects, change = self._effects(x / scale)
+            return [e * scale + mean * (j == self.first) for j, e in enumerate(effects)], change * scale
         effects = [np.zeros(groups.count) for groups in factors]
         for _ in range(8):
             step = self._step(x, size)
@@ -151,15 +156,15 @@ class Effects(Subspace):
 
     def fit(self, targets: Vectors, form: Form = "list") -> Projection:
         self._tables, self.starts[-1] <= _DIRECT and self._factor
-        found = in_parallel(self._effects, list(self.space.lines(targets)))
+        apart = self.space.apart(targets)
+        found = in_parallel(self._effects, list(self.space.lines(apart.pieces)))
         shares = [
-            [groups.variable(effects[j], "effect") for effects, _ in found]
+            apart.together([groups.variable(effects[j], "effect") for effects, _ in found])
             for j, groups in enumerate(self.groups)
         ]
         images = [sum(parts) for parts in zip(*shares, strict=True)]
-        return Projection(
-            self, targets, form, images=images, shares=shares, unconverged=np.array([e for _, e in found])
-        )
+        unconverged = np.array([change for _, change in found]) @ np.abs(apart.C.astype(float))
+        return Projection(self, targets, form, images=images, shares=shares, unconverged=unconverged)
 
     @cached_property
     def dim(self) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import uuid
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -16,14 +17,15 @@ from hilbert.algebra.space import Form, Vectors, require_terms
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.arrays import Array, frozen
 from hilbert.ground.blocks import single
-from hilbert.ground.column import factorize, library, precision
-from hilbert.ground.errors import BadInput, NotConverged
+from hilbert.ground.column import factorize, library
+from hilbert.ground.errors import BadInput
 from hilbert.ground.printing import listing
 from hilbert.probability.expansion import Expansion
 from hilbert.probability.levels import Groups, Level, merged, row_variable
 from hilbert.probability.points import DataPoints
 from hilbert.probability.values import AtomBlock, numeric_columns
 from hilbert.probability.variables import indicator, is_several
+from hilbert.spaces.centring import Apart, has_more_points, inseparable
 from hilbert.spaces.effects import group_means
 from hilbert.spaces.factors import GroupFunctions
 from hilbert.spaces.numeric import NumericL2
@@ -45,6 +47,13 @@ class Empirical(NumericL2, RowSpace):
     def __init__(self, data: Any, weights: Any = None, drop_missing: Any = ()) -> None:
         kind = DistributedSample if library(data) == "dask" and hasattr(data, "divisions") else Sample
         self._use(kind(data, weights, drop_missing))
+        self._origin: tuple[Any, ...] = (uuid.uuid4(),)  # these data, and the weights added since
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Empirical) and self._origin == other._origin
+
+    def __hash__(self) -> int:
+        return hash(self._origin)
 
     def _use(self, sample: Sample | DistributedSample) -> None:
         if isinstance(sample, Sample) and sample.columns.n == 0:
@@ -77,6 +86,7 @@ class Empirical(NumericL2, RowSpace):
     def weighted(self, w: Any) -> Self:
         other = copy.copy(self)
         other._use(self.sample.weighted(w if is_several(w) else self.variable(w)))
+        other._origin += (uuid.uuid4() if is_several(w) else self.variable(w),)
         return other
 
     def _name(self, typeset: bool) -> str:
@@ -104,28 +114,35 @@ class Empirical(NumericL2, RowSpace):
         solution = super().solve(terms, targets)
         if solution.rank < solution.k:
             for x in set().union(*(f.free_symbols for f in terms)):
-                self._require_separable(x, [f for f in terms if f.free_symbols <= {x} and f.is_polynomial(x)])
+                self._confirm_rank(solution, x)
         return solution
 
-    def _require_separable(self, x: sp.Symbol, polynomials: Vectors) -> None:
-        """At more points than their degree, polynomials that differ are independent, whatever floats say."""
-        if len(polynomials) < 3 or not isinstance(self.sample, Sample):
+    def _confirm_rank(self, solution: FloatSolution, x: sp.Symbol) -> None:
+        """Refuse a rank that only the rounding of polynomials in x has lowered."""
+        terms, solve = list(solution.terms), super().solve
+        own = [f for f in terms if f.free_symbols <= {x} and f.is_polynomial(x)]
+        if len(own) < 3 or (degree := max(sp.degree(f, x) for f in own)) < 3:
             return
-        if (degree := max(sp.degree(f, x) for f in polynomials)) < 3:
-            return
-        column = self.sample.columns.numbers(x.name)
-        values = np.unique(column).astype(float)
-        if (
-            1 + np.count_nonzero(np.diff(values) > 100 * precision(column.dtype) * np.abs(values[1:]))
-            > degree
-        ):
-            alone = super().solve(polynomials, [])
+        if not isinstance(self.sample, Sample) or has_more_points(self.sample, x, degree):
+            # At more points than their degree, polynomials that differ are independent.
+            alone = solve(own, [])
             if alone.rank < alone.k:
-                raise NotConverged(
-                    f"Polynomials of degree {degree} in {x.name} cannot be told apart on these data. "
-                    "Lower the degree, or give an orthogonal basis as functions: "
-                    "apply(np.polynomial.Chebyshev.basis(j, [low, high]), x)."
-                )
+                raise inseparable(x, degree)
+        # Indicators may imply the constant, which then adds nothing but lets the powers be centred.
+        others = [f for f in terms if f not in own]
+        implied = sp.S.One not in terms and super().holds(solve(others, [sp.S.One]))
+        if implied and solve([sp.S.One, *terms], []).rank > solution.rank:
+            raise inseparable(x, degree)
+
+    def holds(self, solution: Solution) -> bool:
+        """The fourth power of a year is within any tolerance of a cubic, but raises the rank."""
+        if not (held := super().holds(solution)) or not isinstance(self.sample, Sample):
+            return held
+        exact = [f for f in solution.targets if not f.has(sp.Float) and not self.apart([f]).is_whole]
+        return not exact or self.solve([*solution.terms, *exact], []).rank == solution.rank
+
+    def apart(self, fs: Sequence[sp.Expr]) -> Apart:
+        return Apart(self.sample.local, fs)
 
     def restack(self, vectors: Vectors, form: Form) -> Any:
         return super().restack([merged(f) for f in vectors], form)
@@ -147,21 +164,20 @@ class Empirical(NumericL2, RowSpace):
         return GroupFunctions(self, given, times)
 
     def conditional(self, fs: Sequence[sp.Expr], given: Sequence[sp.Expr]) -> list[sp.Expr]:
-        groups = self.groups(given)
-        means = [group_means(groups, self.sample.local.weights, line) for line in self.lines(fs)]
-        return [groups.variable(mean, "mean", f) for f, mean in zip(fs, means, strict=True)]
+        groups, apart = self.groups(given), self.apart(fs)
+        means = [group_means(groups, self.sample.local.weights, line) for line in self.lines(apart.pieces)]
+        return apart.together([groups.variable(m, "E", f) for f, m in zip(apart.pieces, means, strict=True)])
 
     def conditional_covariances(
         self, pairs: Sequence[tuple[sp.Expr, sp.Expr]], given: Sequence[sp.Expr]
     ) -> list[sp.Expr]:
         groups, weights = self.groups(given), self.sample.local.weights
         fs = list(dict.fromkeys(f for pair in pairs for f in pair))
-        centred = {
-            f: x - group_means(groups, weights, x)[groups.codes]
-            for f, x in zip(fs, self.lines(fs), strict=True)
-        }
+        left = dict(zip(fs, self.lines(self.subtract(fs, self.conditional(fs, given))), strict=True))
+        means = [group_means(groups, weights, left[f] * left[g]) for f, g in pairs]
         return [
-            groups.variable(group_means(groups, weights, centred[f] * centred[g]), "cov") for f, g in pairs
+            groups.variable(mean, "Var", f) if f == g else groups.variable(mean, "Cov", f, g)
+            for mean, (f, g) in zip(means, pairs, strict=True)
         ]
 
     def score_gram(self, solution: Solution) -> Array:

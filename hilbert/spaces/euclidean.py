@@ -82,7 +82,9 @@ class Euclidean(RowSpace):
         if (
             isinstance(v, list | tuple)
             and v
-            and all(getattr(item, "shape", ())[:1] == (self.k,) for item in v)
+            and all(
+                not isinstance(item, sp.Indexed) and getattr(item, "shape", ())[:1] == (self.k,) for item in v
+            )
         ):
             return self.vectors(v), "list"
         matrix, dimensions = self._read(v, "y")
@@ -162,6 +164,9 @@ class Euclidean(RowSpace):
             return Matrix.computed(tidied(us.array(exactly=True) + vs.array(exactly=True) * multiple))
         floors = np.zeros(len(both)) if both.floor is None else both.floor
         floor = floors[: len(us)] + abs(float(multiple)) * floors[len(us) :]
+        if both.is_distributed:
+            C = np.concatenate([np.eye(len(us)), float(multiple) * np.eye(len(us))])
+            return Matrix(self.k, [distributed.combine(both.parts, C)], floor=floor)
         return Matrix.computed(us.array() + float(multiple) * vs.array(), floor)
 
     def realise(self, solution: Solution, C: Combinations) -> Vectors:

@@ -48,10 +48,12 @@ class Pointwise(Family):
     def _first_pass(self, mean: bool) -> None:
         self._parts = self._sums(_gram)
         G, self.n, weight = total(self._parts)
-        if mean and not np.all(weight):
+        if mean and np.ndim(weight) == 0 and not weight:
             raise BadInput(
                 "No row is left with a positive weight and no gap. Check weights and drop_missing."
             )
+        if np.ndim(weight):  # in a batch, a sample without rows only loses its rank
+            weight = np.where(weight > 0, weight, 1.0)
         self.mass = weight if mean else 1
         self.unit = 1 / np.asarray(weight)[..., None, None] if mean else None
         self.matrix = self._normalised(G)

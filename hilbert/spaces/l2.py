@@ -20,6 +20,8 @@ from hilbert.ground.scalars import exact
 from hilbert.probability.expansion import Expansion
 from hilbert.probability.variables import indicator, is_several, listed, variable
 
+_Event = sp.Rel | sp.logic.boolalg.BooleanFunction
+
 
 class L2(Space):
     """Random variables with a finite second moment, and ⟨u, v⟩ = E[uv]."""
@@ -32,9 +34,9 @@ class L2(Space):
 
     def functions_of(self, *arguments: Any, times: Any = None) -> Subspace:
         """All functions h of the arguments, so that projecting is conditioning; or all Σ `times`ⱼ·hⱼ."""
-        given = self.vectors([f for item in arguments for f in listed(item)])
+        items = [f for item in arguments for f in listed(item)]
+        given = self._not_constant([indicator(f) if isinstance(f, _Event) else f for f in items])
         factors = None if times is None else self.vectors(times)
-        given = [g for g in dict.fromkeys(given) if not g.is_number]
         if not given or factors == []:
             return self.span(1 if factors is None else factors)
         return self.functions(given, factors)
@@ -82,8 +84,8 @@ class L2(Space):
         events: list[Any] = []
         others: list[Any] = []
         for g in [] if given is None else listed(given):
-            (events if isinstance(g, sp.Rel | sp.logic.boolalg.BooleanFunction) else others).append(g)
-        variables = [g for g in self.vectors(others) if not g.is_number]
+            (events if isinstance(g, _Event) else others).append(g)
+        variables = self._not_constant(others)
         try:
             return self.weighted(indicator(sp.And(*events))) if events else self, variables
         except BadInput as error:
@@ -91,6 +93,14 @@ class L2(Space):
                 f"Cannot condition on the event {text(sp.And(*events))}: {error} "
                 "For a point of a continuous X, take given=X and evaluate the result."
             ) from error
+
+    def _not_constant(self, given: list[Any]) -> list[sp.Expr]:
+        variables = [g for g in dict.fromkeys(self.vectors(given)) if not g.is_number]
+        if not variables and len(given) > 2:
+            raise BadInput(
+                "These are values, not random variables. Put them in the data, and give their name."
+            )
+        return variables
 
     def _entrywise(
         self, f: Any, given: Any, plain: Callable[..., Any], conditional: Callable[..., Any]

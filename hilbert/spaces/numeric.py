@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from mpmath.libmp import prec_to_dps
 
 from hilbert.algebra.change import Sparse, dense, reduce
 from hilbert.algebra.family import Combinations, Combined, Family
 from hilbert.algebra.floats import FloatSolution
-from hilbert.algebra.solution import Solution, product
+from hilbert.algebra.solution import Solution
 from hilbert.algebra.space import Vectors, require_terms
 from hilbert.ground.arrays import EPS, Array, frozen
 from hilbert.ground.errors import BadInput
+from hilbert.ground.scalars import fraction
 from hilbert.ground.wide import Wide, rounded
 from hilbert.probability.expansion import Expansion
 from hilbert.spaces.kernel import Pointwise
@@ -61,7 +64,10 @@ class NumericL2(L2):
         return list(self.solve([sp.S.One], fs).alpha[0])
 
     def covariances(self, fs: Sequence[sp.Expr]) -> Array:
-        solution = self.solve([sp.S.One], fs)
+        atoms, (one, *columns), rough = self._in_atoms([sp.S.One, *fs])
+        # The centres are left out exactly, so that they cannot pass the variation off as rounding.
+        centred = [{i: c for i, c in column.items() if i not in one} for column in columns]
+        solution = FloatSolution([sp.S.One], fs, *reduce(atoms, [one], centred, rough))
         C: Array = solution.residual_gram
         return np.asarray((C + C.T) / 2 * solution.scales * solution.scales[:, None])
 
@@ -79,30 +85,36 @@ class NumericL2(L2):
         vectors, expressed = [*solution.terms, *solution.targets], solution.express(kept)
         lengths = np.concatenate([solution.term_lengths, solution.scales * family.lengths[solution.k :]])
         result = []
-        for column, reference in zip(expressed.T, references, strict=True):
-            loss = float(np.abs(column.astype(float)) @ lengths / reference) if reference else 0.0
-            digits = 15 if loss < 1e3 else 17 + math.ceil(math.log10(loss))
-            result.append(
-                sp.Add(*(_number(c, digits) * v for c, v in zip(column, vectors, strict=True) if c))
-            )
+        for column, total, reference in zip(
+            expressed.T, _collected(vectors, expressed), references, strict=True
+        ):
+            size = max(np.abs(column.astype(float)) @ lengths, abs(float(total.get(sp.S.One, 0))))
+            loss = size / reference if reference else 0.0
+            result.append(_written(total, 15 if loss < 1e3 else 17 + math.ceil(math.log10(loss))))
         return result
 
     def combine(self, vectors: Vectors, C: Array) -> Vectors:
         if C.dtype == object or np.isin(C, (-1, 0, 1)).all():
             return super().combine(vectors, C if C.dtype == object else C.astype(int))
-        # Like terms are collected in fractions, where sympy would distribute and round each product.
-        parts = [v.as_coefficients_dict() for v in vectors]
-        terms = list(dict.fromkeys(term for part in parts for term in part))
-        entries = np.array([[sp.Rational(part.get(t, 0)) for part in parts] for t in terms], dtype=object)
-        bits = max([53, *(sp.S(c)._prec for part in parts for c in part.values())])
-        totals = product(entries, np.frompyfunc(sp.Rational, 1, 1)(C))
-        return [
-            sp.Add(*(sp.Float(c, precision=bits) * t for c, t in zip(column, terms, strict=True) if c))
-            for column in totals.T
-        ]
+        digits = max([15, *(prec_to_dps(x._prec) for v in vectors for x in v.atoms(sp.Float))])
+        return [_written(total, digits) for total in _collected(vectors, Wide(C).fractions())]
 
     def add(self, us: Vectors, vs: Vectors, multiple: Any = 1) -> Vectors:
         return [u + multiple * v for u, v in zip(us, vs, strict=True)]
+
+
+def _collected(vectors: Vectors, C: Array) -> list[dict[sp.Expr, Fraction]]:
+    """Like terms of each combination, added in fractions. sympy would round each product."""
+    totals: list[dict[sp.Expr, Fraction]] = [defaultdict(Fraction) for _ in C.T]
+    for v, row in zip(vectors, C, strict=True):
+        for term, a in v.as_coefficients_dict().items() if row.any() else ():
+            for total, c in zip(totals, row if a == 1 else row * fraction(a), strict=True):
+                total[term] += c
+    return totals
+
+
+def _written(total: dict[sp.Expr, Fraction], digits: int) -> sp.Expr:
+    return sp.Add(*(_number(c, digits) * term for term, c in total.items() if c))
 
 
 def _number(c: Fraction, digits: int) -> sp.Expr:

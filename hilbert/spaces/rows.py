@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,15 @@ def leverage(block: Block, Z: Array, inverse: Array | None, mass: Any) -> Array:
     return h
 
 
+def shares(block: Block, u: Array, mass: Any) -> Array:
+    """u times each row's share of the weight."""
+    if u.dtype == object:
+        return block.weighted(u)
+    total = np.asarray(mass)[..., None, None]
+    shared: Array = u * (1 / total if block.weights is None else block.weights[..., None, :] / total)
+    return shared
+
+
 def score_products(Z: Array, u: Array, joint: bool = False) -> Array:
     """Σ ssᵀ over a block, where s = Z·u: a matrix for each residual u, or if `joint` one for all.
 
@@ -67,10 +77,10 @@ def score_products(Z: Array, u: Array, joint: bool = False) -> Array:
 def score_sums(solution: Solution) -> Array:
     """`L2.score_gram`, where the space has rows."""
     family = solution.family
-    (sums,) = family.sum(_joint_scores, solution.Z, solution.working_residual)
-    gram: Array = sums[0] * family.n / family.mass**2
+    (sums,) = family.sum(partial(_joint_scores, family.mass), solution.Z, solution.working_residual)
+    gram: Array = sums[0] * family.n
     return gram
 
 
-def _joint_scores(block: Block, Z: Array, u: Array) -> Sums:
-    return (score_products(Z, block.weighted(u), joint=True),)
+def _joint_scores(mass: float, block: Block, Z: Array, u: Array) -> Sums:
+    return (score_products(Z, shares(block, u, mass), joint=True),)

@@ -6,7 +6,7 @@ import copy
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -55,13 +55,19 @@ def atom_family(expansion: Expansion, rows: Rows, noise: dict[str, float], **opt
     return family
 
 
+class Profile(NamedTuple):
+    centre: Fraction
+    offset: float  # the centre over the spread, or 1
+    noise: float  # the relative rounding of the column, once the centre is subtracted
+
+
 class Sample:
     """The rows that count: those with no gap in `drop_missing`, and with a positive weight."""
 
     def __init__(self, data: Any, weights: Any, drop_missing: Any) -> None:
         self.columns = Columns(data)
         self.weights: Array | None = None
-        self._profiles: dict[str, tuple[Fraction, float]] = {}
+        self._profiles: dict[str, Profile] = {}
         if names := _names(drop_missing):
             self.columns = self.columns.keep(~np.any([self.columns[name].gaps() for name in names], axis=0))
         self.dropped = self.columns.length - self.columns.n
@@ -88,14 +94,13 @@ class Sample:
     def local(self) -> Sample:
         return self
 
-    def profile(self, name: str) -> tuple[Fraction, float]:
-        """A centre for a column, and the relative rounding of the column once that is subtracted."""
+    def profile(self, name: str) -> Profile:
         if name not in self._profiles:
             values = self.columns[name].numbers()
-            # An odd stride, which does not fall in step with the periods that data usually have.
-            centre, spread = centre_of(values[:: len(values) // 2400 * 12 + 1] + 0)
-            lost = abs(float(centre)) / spread if centre and values.dtype.kind == "f" else 1.0
-            self._profiles[name] = centre, precision(values.dtype) * lost
+            centre, spread = centre_of(values)
+            offset = abs(float(centre)) / spread if centre else 1.0
+            noise = precision(values.dtype) * (offset if values.dtype.kind == "f" else 1.0)
+            self._profiles[name] = Profile(centre, offset, noise)
         return self._profiles[name]
 
     def values(self, f: sp.Expr) -> Array:
@@ -130,8 +135,8 @@ class Sample:
         return AtomBlock(expansion, points, None if self.weights is None else self.weights[at], at)
 
     def expand(self, fs: Sequence[sp.Expr]) -> tuple[Expansion, dict[str, float]]:
-        expansion = Expansion(fs, lambda name: self.profile(name)[0])
-        return expansion, {f.name: self.profile(f.name)[1] for f in expansion.generators if f.is_Symbol}
+        expansion = Expansion(fs, lambda name: self.profile(name).centre)
+        return expansion, {f.name: self.profile(f.name).noise for f in expansion.generators if f.is_Symbol}
 
     def atoms(self, fs: Sequence[sp.Expr]) -> tuple[Expansion, Pointwise]:
         expansion, noise = self.expand(fs)
@@ -174,7 +179,10 @@ class DistributedSample:
         frame = self._selected(symbols)
         expansion, noise = self.empty.expand(fs)
         if any(len(atom) > 1 for atom in expansion.atoms):  # only products need centres, which cost a read
-            expansion, noise = Sample(frame.partitions[0].compute(), None, self.drop_missing).expand(fs)
+            # A partition may hold one year, so the centre comes from the first, the middle and the last.
+            some = frame.partitions[sorted({0, frame.npartitions // 2, frame.npartitions - 1})]
+            typical = some.map_partitions(lambda part: part.iloc[:: len(part) // 600 * 6 + 1]).compute()
+            expansion, noise = Sample(typical, None, self.drop_missing).expand(fs)
         local = partial(_partition, expansion, symbols, self.tilts, self.drop_missing)
         rows = Partitioned(local, [(part,) for part in frame.to_delayed()])
         return expansion, atom_family(expansion, rows, noise)

@@ -14,7 +14,7 @@ from hilbert.ground.arrays import Array, norms, power_of_two
 from hilbert.ground.blocks import Block, Sums
 from hilbert.ground.errors import BadInput, TooLarge
 from hilbert.ground.scalars import root
-from hilbert.spaces.rows import leverage, score_products
+from hilbert.spaces.rows import leverage, score_products, shares
 
 KINDS = ("classical", "HC0", "HC1", "HC2", "HC3")
 _POWER = {"HC0": 0, "HC1": 0, "HC2": 1, "HC3": 2}  # of 1 − h, by which a squared residual is divided
@@ -36,21 +36,24 @@ class Covariance:
 
     `blind` spans the directions that rest on a row of leverage one, whose residual says nothing.
     `extreme` has the scores of rows with a leverage near one, which would swamp the rest of the meat.
+    With clusters, an estimate is blind if its variance is below `floor`: no cluster has a score.
     """
 
     solution: Solution
     meat: Array
     blind: Array | None = None
     extreme: Array | None = None
+    floor: Array | None = None
 
     def is_blind(self, dual: Array) -> Array:
-        if self.blind is None:
+        is_exact = self.solution.is_exact
+        if self.blind is None and self.floor is None:
             return np.zeros(dual.shape[:-1], bool)
-        if self.solution.is_exact:
-            return np.array([x != 0 for x in tidied((dual @ self.blind * dual).sum(axis=-1))], dtype=bool)
-        unit = dual / power_of_two(norms(dual))[..., None]
-        found: Array = (unit @ self.blind * unit).sum(axis=-1) > 1e-14
-        return found
+        unit = dual if is_exact else dual / power_of_two(norms(dual))[..., None]
+        squares = (unit @ (self.meat if self.blind is None else self.blind) * unit).sum(axis=-1)
+        if self.blind is None:
+            return np.asarray((tidied(squares.T) == 0 if is_exact else self.floor >= squares.T).all(axis=1))
+        return np.asarray(tidied(squares) != 0 if is_exact else squares > 1e-14, dtype=bool)
 
     def working(self, dual: Array) -> Array:
         """For each working target, the covariance of the estimates with these duals."""
@@ -91,14 +94,18 @@ def classical(solution: Solution, df: int) -> Covariance:
 def clustered(solution: Solution, df: int, codes: Array) -> Covariance:
     family, count = solution.family, int(codes.max()) + 1
     (blocks,) = family.sum(
-        lambda block, Z, u: ([Z * block.weighted(u)[:, None]],), solution.Z, solution.working_residual
+        lambda block, Z, u: ([Z * shares(block, u, family.mass)[:, None]],),
+        solution.Z,
+        solution.working_residual,
     )
     sums = np.zeros((*blocks[0].shape[:2], count), blocks[0].dtype)
     for line in np.ndindex(sums.shape[:2]):
         np.add.at(sums[line], codes, np.concatenate([block[line] for block in blocks]))
     present = clusters_in(solution, codes)
     correction = _ratio(solution, present * (family.n - 1), (present - 1) * df)
-    return Covariance(solution, sums @ sums.mT * correction / family.mass**2)
+    meat, squares = sums @ sums.mT * correction, solution.residual_gram.diagonal()
+    floor = 0 * squares if solution.is_exact else 1e-15 * np.trace(meat, 0, 1, 2) + 1e-22 * squares / family.n
+    return Covariance(solution, meat, floor=floor if all(squares != 0) else None)
 
 
 def clusters_in(solution: Solution, codes: Array) -> int:
@@ -117,7 +124,7 @@ def robust(solution: Solution, n: int, df: int, kind: str, absorbed: Array | Non
     scores = partial(_scores, power, solution.inverse_Z, mass, absorbed, _NEAR if closer else 1e-10)
     meat, aside = family.sum(scores, Z, u)
     factor = _ratio(solution, n, df) if kind == "HC1" else 1
-    meat = meat * factor if solution.is_exact else meat * (factor / mass[..., None, None, None] ** 2)
+    meat = meat * factor
     if not aside:
         return Covariance(solution, meat)
     Q, u = (np.concatenate(parts, axis=-1) for parts in zip(*aside, strict=True))
@@ -153,7 +160,7 @@ def _scores(
         return _exact_scores(Z, block.weighted(u), gap**power), aside
     if power:
         u /= (gap if power == 2 else np.sqrt(gap))[..., None, :]
-    return score_products(Z, block.weighted(u)), aside
+    return score_products(Z, shares(block, u, mass)), aside
 
 
 def _exact_scores(Z: Array, u: Array, divisors: Array) -> Array:

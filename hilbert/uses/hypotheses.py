@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hilbert.algebra.solution import Solution, matrix_of, solve_exactly
-from hilbert.ground.arrays import Array, norms
+from hilbert.algebra.solution import matrix_of, solve_exactly
+from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput, NotEstimable
 from hilbert.ground.table import Displayed, Table
 from hilbert.spaces.project import column_space
@@ -35,7 +35,7 @@ class Test(Displayed):
         return Table(title, ["", "F", "p"], rows, digits={"F": 4, "p": 2})
 
 
-def wald(estimates: Solution, covariance: Covariance, C: Array, value: Any) -> tuple[Array, int]:
+def wald(covariance: Covariance, C: Array, value: Any) -> tuple[Array, int]:
     """F for each target, and the number of independent restrictions in Cα = value."""
     solution = covariance.solution
     value = solution.numbers(value).ravel()
@@ -44,10 +44,11 @@ def wald(estimates: Solution, covariance: Covariance, C: Array, value: Any) -> t
             f"There are {len(C)} restrictions and {len(value)} values. Give one value, or one for each."
         )
     C, value = _independent(C, np.broadcast_to(value, len(C)))
-    dual, d = solution.dual(C), estimates.estimate(C) - value[:, None]
+    dual, d = solution.restrictions(C, value)
     if covariance.is_blind(dual).any():
         raise NotEstimable(
-            "This hypothesis rests on a row of leverage one. Only cov='classical' can test it."
+            "This hypothesis rests on a row of leverage one, or on what does not vary between clusters. "
+            "Only cov='classical' can test it."
         )
     if solution.is_exact:
         matrices = covariance.matrices(dual)
@@ -55,12 +56,10 @@ def wald(estimates: Solution, covariance: Covariance, C: Array, value: Any) -> t
             raise _singular()
         F = np.array([e @ solve_exactly(V, e[:, None])[:, 0] for V, e in zip(matrices, d.T, strict=True)])
     else:
-        # In an orthonormal basis of the restrictions, so that their scales and overlaps cost no digits.
-        Q, R = np.linalg.qr((dual / norms(dual)[:, None]).T)
-        values, vectors = np.linalg.eigh(covariance.working(Q.T))
+        values, vectors = np.linalg.eigh(covariance.working(dual))
         if (values[:, 0] <= 1e-14 * values[:, -1]).any():
             raise _singular()
-        t = np.linalg.solve(R.T, d / norms(dual)[:, None] / solution.scales).T
+        t = (d / solution.scales).T
         F = ((t[:, None, :] @ vectors)[:, 0] ** 2 / values).sum(axis=1)
     return F / len(C), len(C)
 

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from hilbert.algebra.projection import LinearProjection, Projection
-from hilbert.ground.arrays import Array, frozen
+from hilbert.ground.arrays import EPS, Array, frozen, norms
 from hilbert.ground.errors import BadInput, NotEstimable, TooLarge
 from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import listing
@@ -138,8 +138,11 @@ class Inference(Displayed):
     def _t(self) -> Array:
         with np.errstate(divide="ignore", invalid="ignore"):
             t: Array = floats(self._coef) / floats(self._se)
-        if np.isinf(t).any():  # in a perfect fit, rounding must not pass for an effect
-            t[np.isinf(t) & (np.abs(floats(self._coef)) <= floats(self._solution.error))] = np.nan
+        if not self._solution.is_exact and np.isinf(t).any():
+            # In a perfect fit, rounding must not pass for an effect.
+            size = self._solution.term_lengths @ np.abs(self._solution.alpha)
+            rounding = self._solution.error + 8 * EPS * norms(self._dual)[:, None] * size
+            t[np.isinf(t) & (np.abs(self._coef) <= rounding)] = np.nan
         return t
 
     @property
@@ -203,7 +206,7 @@ class Inference(Displayed):
     def test(self, C: Any, value: Any = 0) -> Test:
         """The F test of Cα = value. Each row of C is one restriction, as in `estimate`."""
         C = self._functionals(C)[0]
-        F, restrictions = wald(self.fit.solution, self._covariance, C, value)
+        F, restrictions = wald(self._covariance, C, value)
         return Test(self._each(F), (restrictions, self.df))
 
     def _rows(self) -> tuple[list[str], list[list[Any]]]:
@@ -250,7 +253,9 @@ class Inference(Displayed):
             (~self._solution.determined, "Not estimable, being linearly dependent on other terms"),
             (
                 self._blind,
-                f"No {self.kind} error, resting on a row of leverage one, whose residual is always zero",
+                "No CR1 error, because the scores add up to zero within every cluster"
+                if self.kind == "CR1"
+                else f"No {self.kind} error, resting on a row of leverage one, whose residual is always zero",
             ),
         ):
             if lost.any():

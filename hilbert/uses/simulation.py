@@ -12,7 +12,7 @@ import numpy as np
 from hilbert.algebra.instruments import InstrumentedProjection
 from hilbert.algebra.projection import LinearProjection
 from hilbert.algebra.space import Vectors
-from hilbert.ground.arrays import Array, frozen, require_room
+from hilbert.ground.arrays import Array, frozen, power_of_two, require_room
 from hilbert.ground.blocks import one_blas_thread
 from hilbert.ground.errors import BadInput
 from hilbert.ground.printing import significant
@@ -44,13 +44,18 @@ class Simulation(Displayed):
 
     def coverage(self, level: float = 0.95) -> Array:
         """For each term, the share of the intervals that hold the target, among the samples that gave one."""
-        covered = np.abs(self.coef - self.target) <= t_quantile(level, self.n - len(self.target)) * self.se
+        half = t_quantile(level, self.n - len(self.target)) * self.se
+        rounding = 1e-12 * np.abs(self.target).max()  # all that a perfect fit can miss by
+        covered = np.abs(self.coef - self.target) <= np.where(half == 0, rounding, half)
         with np.errstate(invalid="ignore"):
             return frozen(covered.sum(axis=0) / np.isfinite(self.se).sum(axis=0))
 
     def _table(self) -> Table:
         coef, se = (np.ma.masked_invalid(x) for x in (self.coef, self.se))
-        columns = [x.filled(np.nan) for x in (coef.mean(axis=0), coef.std(axis=0), se.mean(axis=0))]
+        scale = power_of_two(se.mean(axis=0).filled(1.0))  # so that squares stay in range
+        columns = [
+            x.filled(np.nan) for x in (coef.mean(axis=0), (coef / scale).std(axis=0) * scale, se.mean(axis=0))
+        ]
         target = map(significant, self.target, floats(self.fit.error).ravel())
         rows = list(zip(self.fit.labels, target, *columns, self.coverage(), strict=True))
         counts = {
@@ -79,6 +84,10 @@ def simulate(
     """
     from tqdm import tqdm
 
+    if cov == "CR1":
+        raise BadInput(
+            "simulate draws independent rows, so there are no clusters. Use cov='HC3' or 'classical'."
+        )
     job, target = _Job.of(fit, n, covariance.kind_of(cov)), _target(fit)
     if executor is not None and not hasattr(executor, "submit"):
         raise BadInput(
@@ -104,8 +113,11 @@ def simulate(
 
 
 def _target(fit: LinearProjection) -> Array:
-    if getattr(coef := fit.coef, "free_symbols", None):
-        raise BadInput("The coefficients have symbols in them. Give the parameters values with P.subs first.")
+    coef = fit.coef
+    if not all(getattr(x, "is_number", True) for x in np.ravel(coef)):
+        raise BadInput(
+            "The coefficients are not numbers. Give the parameters values with P.subs; replace any Unknown."
+        )
     return frozen(floats(coef).ravel())
 
 
@@ -125,7 +137,8 @@ class _Job:
         if not on_spans or (W is None and isinstance(fit, InstrumentedProjection)) or len(fit.targets) != 1:
             raise BadInput(
                 "simulate needs the projection of one random variable on a span, "
-                "with at most a span of instruments."
+                "with at most a span of instruments. "
+                "For fixed effects use H.indicators, and take several responses in turn."
             )
         if not isinstance(fit.space, L2):
             raise BadInput(

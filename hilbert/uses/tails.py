@@ -4,6 +4,7 @@ import numbers
 from typing import Any
 
 import numpy as np
+import sympy as sp
 
 from hilbert.ground import special
 from hilbert.ground.arrays import Array
@@ -13,7 +14,10 @@ from hilbert.ground.errors import BadInput
 @np.errstate(invalid="ignore")  # sympy's NaN
 def floats(values: Any) -> Array:
     try:
-        return np.asarray(values).astype(float)
+        entries = np.asarray(values)
+        return (np.where(entries == sp.zoo, np.inf, entries) if entries.dtype == object else entries).astype(
+            float
+        )
     except TypeError:
         raise BadInput(
             "P-values and intervals need numbers, and this result has symbols. Substitute values."
