@@ -45,7 +45,7 @@ class Simulation(Displayed):
     def coverage(self, level: float = 0.95) -> Array:
         """For each term, the share of the intervals that hold the target, among the samples that gave one."""
         half = t_quantile(level, self.n - len(self.target)) * self.se
-        rounding = 1e-12 * np.abs(self.target).max()  # all that a perfect fit can miss by
+        rounding = 1e-12 * np.abs(self.target).max(initial=0)  # all that a perfect fit can miss by
         covered = np.abs(self.coef - self.target) <= np.where(half == 0, rounding, half)
         with np.errstate(invalid="ignore"):
             return frozen(covered.sum(axis=0) / np.isfinite(self.se).sum(axis=0))
