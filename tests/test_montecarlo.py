@@ -73,6 +73,16 @@ def test_a_far_location_costs_no_digits():
     assert H.expect(sp.Abs(X - 10**12)) == pytest.approx(1e-4 * math.sqrt(2 / math.pi), rel=1e-3)
 
 
+def test_the_terms_of_a_polynomial_may_cancel():
+    H = MonteCarlo(Law({X: Uniform(-1, 1)}))
+    assert H.expect(sp.legendre(30, X) ** 2) == pytest.approx(1 / 61, rel=1e-2)
+
+
+def test_a_span_that_a_few_points_decide_is_refused():
+    with pytest.raises(NotConverged, match="A few"):
+        project(X, MonteCarlo(Law({X: n})).span([sp.exp(k * X) for k in range(6)]))
+
+
 def test_rounding_breaks_no_ties():
     tenths = Finite([0.1, 0.2, 0.3])
     H = MonteCarlo(Law({X: tenths, Y: tenths, S: X + Y, A: Bernoulli(indicator(X + Y <= 0.3) / 2)}))

@@ -14,6 +14,7 @@ from hilbert import (
     BadInput,
     Empirical,
     Law,
+    MonteCarlo,
     NoClosedForm,
     NotConverged,
     NotSquareIntegrable,
@@ -190,6 +191,12 @@ def test_location_and_scale_change_nothing(location, scale):
     H = space({X: Normal(location, scale), Y: Normal(X, scale)})
     assert project(Max(z, 0), H.span(1, X, X**2)).distance ** 2 == close(0.25 - 0.75 / math.pi)
     assert H.expect(H.expect(expit(z), given=Y)) == close(0.5)
+
+
+@pytest.mark.parametrize("Space", [Quadrature, MonteCarlo])
+def test_a_spread_below_the_spacing_of_floats(Space):
+    H = Space(Law({X: Normal(10**18, 1), Y: Normal(X, 1), K: Finite([10**18, 10**18 + 1, 10**18 + 3])}))
+    assert H.var([X, Y, K]) == close([1, 2, 14 / 9], 1e-12 if Space is Quadrature else 1e-3)
 
 
 @table(

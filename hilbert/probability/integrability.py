@@ -31,6 +31,8 @@ def require_moment(law: Law, f: sp.Expr, power: float, weight: sp.Expr = sp.S.On
     powers: Powers = ((f, power),) if weight == 1 else ((f, power), (sp.S(weight), 1))
     if _harmless(law, powers) and law.bounds(f).defined:
         return
+    if f.has(sp.DiracDelta):
+        raise BadInput(f"{text(f)} is not a random variable. Use the indicator of a short interval.")
     if cause := _fault(law, tuple((_searchable(g), p) for g, p in powers)):
         name = textwrap.shorten(text(f), 200, placeholder=" …")
         if power == 1:

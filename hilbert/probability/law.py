@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -200,11 +201,7 @@ class Law:
         """A fixed set of a few hundred typical points, stratified in each coordinate."""
         names = None if names is None else list(names)
         if (key := self._needed(names)) not in self._probes:
-            strata = np.tile(np.arange(_PROBE), (self.width(names), 1))
-            rng = np.random.default_rng(0)
-            self._probes[key] = self.at(
-                (rng.permuted(strata, axis=1) + rng.random(strata.shape)) / _PROBE, names
-            )
+            self._probes[key] = self.at(_strata(self.width(names)), names)
         return self._probes[key]
 
     @np.errstate(all="ignore")
@@ -253,6 +250,13 @@ class Law:
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"memo": {}, "_probes": {}}
+
+
+@lru_cache(8)
+def _strata(width: int) -> Array:
+    """A fixed Latin hypercube."""
+    strata, rng = np.tile(np.arange(_PROBE), (width, 1)), np.random.default_rng(0)
+    return (rng.permuted(strata, axis=1) + rng.random(strata.shape)) / _PROBE
 
 
 def _name(x: str | sp.Symbol) -> str:

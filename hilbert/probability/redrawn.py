@@ -7,6 +7,7 @@ from typing import Any
 import sympy as sp
 
 from hilbert.probability.distribution import Distribution, Univariate
+from hilbert.probability.families.finite import Finite
 from hilbert.probability.families.multinormal import MultivariateNormal
 from hilbert.probability.law import Law
 from hilbert.probability.quadrature.nodes import Snapped, snapped
@@ -34,6 +35,11 @@ class Redrawn:
                     rule = MultivariateNormal(mean, rule.cov)
                 if rule.may_be_singular():
                     self._relate(symbols, rule)
+            elif type(rule) is Finite and rule.size == 1 and all(v.is_Number for (v,) in rule.values):
+                values = [v for (v,) in rule.values]
+                if abs(low := min(values)) > _FAR * max(max(values) - low, 1):
+                    self._old[symbols[0]] = symbols[0] + low - 1
+                    rule = Finite(dict(zip((v - low + 1 for v in values), rule.probabilities, strict=True)))
             elif isinstance(rule, Univariate):
                 (x,), (location, scale, standard) = symbols, rule.standard()
                 location = self._less_constant(x, location, scale)

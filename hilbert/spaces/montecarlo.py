@@ -4,13 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from fractions import Fraction
 from functools import partial
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from hilbert.algebra.change import dense
+from hilbert.algebra.floats import FloatSolution
 from hilbert.algebra.solution import Solution
+from hilbert.algebra.space import Vectors
 from hilbert.ground.arrays import Array
 from hilbert.ground.blocks import Block, Threaded
 from hilbert.ground.errors import HilbertError, NotConverged, NotSquareIntegrable, TooLarge, Undecided
@@ -33,6 +37,7 @@ MOST_POINTS = 2**30
 _SCRAMBLINGS = 16
 _BLOCK = 4096
 _RUN = 2**22  # uniforms in one scrambling, which bounds the memory
+_FLAT = sp.Piecewise, sp.Heaviside, sp.sign, sp.Max, sp.Min
 _KEPT = 2**22  # draws that the space keeps for later passes
 
 
@@ -56,8 +61,8 @@ class MonteCarlo(Integrated):
         self._width = max(P.width(), 1)
         if self.n > MOST_POINTS or self._width > sobol.MOST_DIMENSIONS:
             raise TooLarge(
-                f"MonteCarlo takes up to {MOST_POINTS:,} points in up to {sobol.MOST_DIMENSIONS:,} dimensions. "
-                "Ask for fewer, or use Empirical on P.sample(n)."
+                f"MonteCarlo takes up to {MOST_POINTS:,} points in up to {sobol.MOST_DIMENSIONS:,} "
+                "dimensions. Ask for fewer, or use Empirical on P.sample(n)."
             )
         self._bits = min(self.n // _SCRAMBLINGS, _RUN // self._width).bit_length() - 1
         self._redrawn = Redrawn(P)
@@ -103,6 +108,15 @@ class MonteCarlo(Integrated):
             self._require_relations(unseen, np.eye(len(unseen)))
         return expansion, family
 
+    def _solution(self, terms: Vectors, targets: Vectors) -> FloatSolution:
+        solution = super()._solution(terms, targets)
+        if solution.rank > 1 and len(targets) and _leverage(solution) > 0.95 and not solution.perfect.all():
+            raise NotConverged(
+                f"A few of the {self.n:,} points decide a combination of {listing(terms)}, so the standard "
+                "errors would mislead. Raise n, use lower powers, or use Quadrature or Exact."
+            )
+        return solution
+
     def means(self, fs: Sequence[sp.Expr]) -> Sequence[Any]:
         expansion, atoms = self.atoms([sp.S.One, *fs], moment=1)
         # A mean comes with no error to warn of a wild one. The scatter of its square shows where to look.
@@ -110,8 +124,13 @@ class MonteCarlo(Integrated):
         for f, column in zip(fs, expansion.columns[1:], strict=True):
             if (scatter > 0.15 * squares)[list(column)].any():
                 self._require_tame(f)
-        means = atoms.matrix[0] * (1 if atoms.scales is None else atoms.scales * atoms.scales[0])
-        return [sum(float(c) * means[i] for i, c in column.items()) for column in expansion.columns[1:]]
+        scales = np.ones(len(squares)) if atoms.scales is None else atoms.scales
+        columns = [{i: c * Fraction(scales[i]) for i, c in column.items()} for column in expansion.columns]
+        C = dense(columns, len(scales))
+        means = C.rounded[:, 0] @ atoms.matrix @ C.rounded[:, 1:]
+        if (abs(means) < 1e-9 * (atoms.lengths @ abs(C.rounded[:, 1:]))).any():  # the atoms cancel
+            means = atoms.precise().gram(C[:, :1], C[:, 1:])[0]
+        return list(means)
 
     def _require_tame(self, f: sp.Expr) -> None:
         remedy = "use Quadrature or Exact."
@@ -131,9 +150,7 @@ class MonteCarlo(Integrated):
         """An event can be too rare for the points and for the test in high precision. Quadrature finds it."""
         if not super()._are_relations(terms, null):
             return False
-        if any(
-            f.has(sp.Piecewise, sp.Heaviside, sp.sign, sp.Max, sp.Min) and not f.has(Applied) for f in terms
-        ):
+        if any(f.has(*_FLAT) and not f.has(Applied) for f in terms):
             with suppress(TooLarge, NotConverged):
                 return bool(
                     self._quadrature(1e-6).solve(exact_all(terms), []).rank <= len(terms) - null.shape[1]
@@ -171,6 +188,14 @@ class MonteCarlo(Integrated):
                 "The difference from zero is within the Monte Carlo error. Use Quadrature or Exact."
             )
         return zero
+
+
+def _leverage(solution: FloatSolution) -> float:
+    """Nearly the largest share that one scrambling has in the squared length of a vector of the span."""
+    deviations = solution.family.deviations(solution.Z, solution.Z)
+    assert deviations is not None
+    large = deviations[np.linalg.norm(deviations, axis=(1, 2)) > 0.9]
+    return float(np.linalg.eigvalsh(large).max(initial=0))
 
 
 def _scatter(atoms: Pointwise) -> Array:

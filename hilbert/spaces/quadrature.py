@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,13 @@ from hilbert.algebra.solution import Solution
 from hilbert.algebra.space import Vectors
 from hilbert.ground.arrays import EPS, Array
 from hilbert.ground.errors import BadInput
-from hilbert.ground.scalars import exact
+from hilbert.ground.scalars import exact, fraction
 from hilbert.ground.wide import Wide
 from hilbert.probability.expansion import Expansion
 from hilbert.probability.law import Law
 from hilbert.probability.quadrature import integrate_gram, integrate_means
 from hilbert.probability.quadrature.cancelling import cancelled
+from hilbert.probability.redrawn import Redrawn
 from hilbert.spaces import refined
 from hilbert.spaces.integrated import Integrated
 from hilbert.spaces.population import shifted
@@ -45,6 +47,16 @@ class Quadrature(Integrated):
 
     def _settings(self) -> tuple[Any, ...]:
         return (self.tol,)
+
+    def centre(self, name: str) -> Fraction:
+        centre = super().centre(name)
+        if self.law.memo["centre", name][1] or not self.law.probe([name])[name].all():
+            return centre
+        # Draws of N(10¹⁸, 1) all round to one float, so take the location from the law itself.
+        if "redrawn" not in self.law.memo:
+            self.law.memo["redrawn"] = Redrawn(self.law)
+        x = self.law.symbols[name]
+        return fraction(self.law.memo["redrawn"](x) - x)
 
     def atoms(self, fs: Sequence[sp.Expr]) -> tuple[Expansion, Family]:
         expansion = self.expand(fs)

@@ -48,12 +48,17 @@ class MultivariateNormal(Distribution):
         k = self.size
         return tuple(self.parameters[k * (i + 1) : k * (i + 2)] for i in range(k))
 
-    def factor(self) -> tuple[list[list[sp.Expr]], list[sp.Expr]]:
+    def factor(self, roughly: bool = False) -> tuple[list[list[sp.Expr]], list[sp.Expr]]:
         """Unit lower triangular L and diagonal d with cov = L·diag(d)·Lᵀ, exactly.
 
         So the block is mean + L·e, for independent eᵢ ~ Normal(0, √dᵢ). A singular cov has zeros in d.
+        `roughly` allows a cov of rounded floats to be factored to within that rounding.
         """
         k = self.size
+        if roughly and self._is_rounded():
+            sd = (root := self.root({})).diagonal()
+            unit = np.divide(root, sd, out=np.eye(k), where=sd > 0)
+            return [list(map(sp.Rational, row)) for row in unit], [sp.Rational(s) ** 2 for s in sd]
         field, entries = construct_domain(self.parameters[k:], field=True)
         rest = [entries[k * i : k * i + i + 1] for i in range(k)]
         lower = [[sp.Integer(i == j) for j in range(k)] for i in range(k)]
@@ -70,10 +75,13 @@ class MultivariateNormal(Distribution):
         """Whether cov holds only numbers, and is singular to within their rounding."""
         return all(x.is_number for x in self.parameters[self.size :]) and _is_flat(self._matrix({}))
 
+    def _is_rounded(self) -> bool:
+        entries = self.parameters[self.size :]
+        return all(x.is_Rational for x in entries) and any(is_rounded(x.p / x.q) for x in entries)
+
     def _determined(self) -> set[int]:
         """In a cov of rounded floats, the coordinates that the earlier ones fix to within that rounding."""
-        entries = self.parameters[self.size :]
-        if not self.may_be_singular() or not any(x.is_Rational and is_rounded(x.p / x.q) for x in entries):
+        if not (self.may_be_singular() and self._is_rounded()):
             return set()
         matrix, free = self._matrix({}), list[int]()
         for j in range(self.size):

@@ -2,7 +2,8 @@
 
 `axes` rewrites the law in standardised variables, `normals` turns the normal ones so that few matter, and
 `pieces` splits the integrands into products over independent groups of axes. Each group is integrated by
-its `moments`, or by `adaptive` on `panels` that end at the `kinks`. `means` and `gram` put the groups together.
+its `moments`, or by `adaptive` on `panels` that end at the `kinks`. `means` and `gram` put the groups
+together.
 """
 
 from hilbert.probability.quadrature.conditioning import conditional

@@ -77,6 +77,7 @@ class Integration:
         self._most = (
             min(rule.most_nodes, 10**5 + 500 * rule.least_nodes * count) if given else rule.most_nodes
         )
+        self._only: tuple[Nodes, Array] | None = None  # the nodes and values, if one batch was all it took
         self._rows = len(integrands(np.ones((m, 1)), np.ones(1)))
         self._keeps = integrands is squares
         self.node_count, self._target = 0, tol / (2 + rule.dimension)
@@ -151,7 +152,11 @@ class Integration:
                 panels = todo[:, start : start + step]
                 owner = panels[0].astype(int)
                 results, accepted, found = self._panels(k, panels, owners.take(owner))
-                totals += _sum_by(owner[accepted], results[..., accepted], count)
+                if count > 2 * len(owner):
+                    present, index = np.unique(owner[accepted], return_inverse=True)
+                    totals[..., present] += _sum_by(index, results[..., accepted], len(present))
+                else:
+                    totals += _sum_by(owner[accepted], results[..., accepted], count)
                 leaves += [leaf._replace(owner=owner[leaf.owner]) for leaf in found]
                 rejected.append(panels[:, ~accepted])
             self._raise_scale(owners, totals[1])
@@ -231,6 +236,7 @@ class Integration:
                 "or use MonteCarlo."
             )
         values, undefined = self._values(nodes)
+        self._only = (nodes, values) if self.node_count == nodes.weights.size else None
         if undefined is not None:
             self._lose(owners, (undefined * abs(nodes.weights)) @ nodes.counted)
         counted = abs(values[..., : int(nodes.counted.sum())])
@@ -279,10 +285,14 @@ class Integration:
         for leaves in _merged(self._leaves):
             for start in range(0, len(leaves.mass), step):
                 block = leaves.take(slice(start, start + step))
-                nodes, _ = self.rule.nodes(k, block.panels, block.points, block.mass)
+                if self._only and len(self._only[0].weights) == len(block.mass):
+                    nodes, values = self._only
+                else:
+                    nodes, _ = self.rule.nodes(k, block.panels, block.points, block.mass)
+                    values = self._values(nodes)[0]
                 used = (nodes.weights != 0) & (nodes.counted > 0)
                 weights, null = nodes.weights[used], _null(nodes, block.gain) + block.null[:, None]
-                yield self._values(nodes)[0][:, used], weights, weights * null[used]
+                yield values[:, used], weights, weights * null[used]
 
 
 def integrate(rule: Rule, integrands: Integrands) -> Integration:

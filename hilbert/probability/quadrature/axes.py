@@ -28,6 +28,7 @@ from hilbert.probability.variables import Applied
 NORMAL = Normal()
 _SMOOTH = (Normal, Uniform, Laplace, StudentT, Gamma, Poisson, Binomial)  # between the ends and the breaks
 _PROBE = 128
+_MOST_EXACT = 30  # coordinates of a block of rounded floats; exact pivots grow by 100 bits with each
 _FAR = 30  # a location of more scales than this costs digits
 
 
@@ -168,7 +169,7 @@ class Standardised:
         return location + scale * self._add(axis_of(z, family))
 
     def _normals(self, symbols: tuple[sp.Symbol, ...], rule: MultivariateNormal) -> list[sp.Expr]:
-        lower, variances = rule.factor()
+        lower, variances = rule.factor(roughly=rule.size > _MOST_EXACT)
         noise = []
         for x, mean, variance in zip(symbols, rule.mean, variances, strict=True):
             sd = sp.Rational(variance.evalf(40) ** sp.S.Half) if variance.is_number else sp.sqrt(variance)
