@@ -34,7 +34,7 @@ class Integrated(Population, NumericL2):
         solution = self._solution(terms, targets)
         if solution.rank < solution.k:
             null = solution.null
-            involved = np.flatnonzero(null.any(axis=1))
+            involved = np.flatnonzero(null.any(axis=1)).tolist()
             self._require_relations([terms[j] for j in involved], null[involved])
         return solution
 

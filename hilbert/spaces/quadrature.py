@@ -38,6 +38,8 @@ class Quadrature(Integrated):
     0.69314718056
     """
 
+    base: Quadrature
+
     def __init__(self, P: Law, tol: float = 1e-12) -> None:
         super().__init__(P)
         if not isinstance(tol, numbers.Real) or not 1e-15 <= tol < 1:

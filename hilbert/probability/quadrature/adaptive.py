@@ -191,7 +191,7 @@ class Integration:
         level = self.rule.levels[k]
         nodes, lost = self.rule.nodes(k, panels, owners.points, owners.mass)
         self._lose(owners, lost)
-        results, leaves = np.zeros((3, self._rows, len(lost))), []
+        results, leaves = np.zeros((3, self._rows, len(lost))), list[Leaves]()
         if innermost := level is self.rule.levels[-1]:
             terms = self._terms(nodes, owners)
             results[0], results[1] = terms @ nodes.counted, abs(terms) @ nodes.counted
@@ -256,7 +256,7 @@ class Integration:
         if (finite := np.isfinite(values)).all():
             return values, None
         values[~finite] = 0
-        return values, ~finite.all(axis=0)
+        return values, np.asarray(~finite.all(axis=0))
 
     def _error(self, terms: Array, nulls: Array) -> tuple[Array, Array]:
         """Each panel's error, and the factor by which it is below what the null rules find."""

@@ -33,21 +33,8 @@ from hilbert.probability.quadrature.tabulation import Tabulation
 _NODES_AT_ONCE = 1_000_000
 _FORMULA_SECONDS = 2.0
 # The functions in a closed form that make it quicker to evaluate than the integral itself.
-_QUICK = (
-    sp.exp,
-    sp.log,
-    sp.sin,
-    sp.cos,
-    sp.tan,
-    sp.atan,
-    sp.asin,
-    sp.acos,
-    sp.sinh,
-    sp.cosh,
-    sp.tanh,
-    sp.erf,
-)
-_QUICK += (sp.erfc, sp.gamma, sp.factorial, sp.binomial, sp.Abs, sp.sign, sp.floor, sp.ceiling, sp.Piecewise)
+_QUICK = "exp log sin cos tan asin acos atan sinh cosh tanh erf erfc gamma factorial binomial"
+_QUICK += " Abs sign floor ceiling Piecewise"
 _CROWD = 200  # points, from which interpolation pays
 
 
@@ -176,7 +163,7 @@ def _formula(law: Law, f: sp.Expr, given: Sequence[sp.Expr], tol: float) -> sp.E
         return None
     if formula.is_polynomial():
         return formula
-    quick = all(isinstance(g, _QUICK) for g in formula.atoms(sp.Function))
+    quick = all(g.func.__name__ in _QUICK.split() for g in formula.atoms(sp.Function))
     return formula if quick and evaluates_well(law, formula, max(tol / 10, 1e-15)) else None
 
 

@@ -26,6 +26,15 @@ INVERSES: dict[type, Callable[[sp.Expr], sp.Expr]] = {
 }
 
 
+def is_whole_power(f: sp.Basic) -> bool:
+    return bool(f.is_Pow and f.exp.is_Integer and f.exp.p > 0)
+
+
+def is_compound(f: sp.Basic) -> bool:
+    """Whether f is a polynomial in its arguments."""
+    return bool(f.is_Add or f.is_Mul or is_whole_power(f))
+
+
 def degree(f: sp.Basic, x: sp.Symbol) -> float:
     """The degree of f as a polynomial in x; infinite if it is none."""
     if f == x:
@@ -35,7 +44,7 @@ def degree(f: sp.Basic, x: sp.Symbol) -> float:
     if f.is_Add or f.is_Mul:
         degrees = [degree(g, x) for g in f.args]
         return max(degrees) if f.is_Add else sum(degrees)
-    if f.is_Pow and f.exp.is_Integer and f.exp.p > 0:
+    if is_whole_power(f):
         return degree(f.base, x) * int(f.exp)
     if isinstance(f, Choice) and f.arguments[0] != x:
         return max(degree(g, x) for g in f.arguments)
@@ -50,7 +59,7 @@ def coefficients(f: sp.Expr, x: sp.Symbol) -> Coefficients | None:
         return [sp.S.Zero, sp.S.One]
     if x not in f.free_symbols:
         return [f]
-    if f.is_Pow and f.exp.is_Integer and 0 < f.exp <= 100:
+    if is_whole_power(f) and f.exp.p <= 100:
         base = coefficients(f.base, x)
         return base and reduce(product, [base] * int(f.exp))
     if not (f.is_Add or f.is_Mul):
@@ -101,7 +110,7 @@ def _kernels(g: sp.Expr, x: sp.Symbol) -> set[sp.Expr]:
     """What g is a polynomial in, as far as x goes."""
     if x not in g.free_symbols:
         return set()
-    if g.is_Add or g.is_Mul or (g.is_Pow and g.exp.is_Integer and g.exp.p > 0):
+    if is_compound(g):
         return set().union(*(_kernels(h, x) for h in g.args))
     return {g}
 

@@ -102,7 +102,7 @@ def _group_gram(group: Group, tol: float) -> Integrals:
     if (apart or is_reducible(rule)) and (integrals := _by_entries(rule)) is not None:
         return integrals
     integration = integrate(rule, squares)
-    grams, deviation = [], np.zeros((m, m))
+    grams, deviation = list[Wide](), np.zeros((m, m))
     for values, weights, null in integration.frozen():
         # The weights' square roots are rounded once, which leaves a measure as good as the first.
         rooted = Wide(*wide.two_product(values, np.sqrt(abs(weights))))

@@ -19,7 +19,7 @@ import sympy as sp
 from hilbert.ground.arrays import Array
 from hilbert.ground.lazy import cached_property
 from hilbert.probability.quadrature.axes import NORMAL, Axis, probe
-from hilbert.probability.quadrature.formulas import Coefficients, coefficients, is_real, peel
+from hilbert.probability.quadrature.formulas import Coefficients, coefficients, is_real, is_whole_power, peel
 from hilbert.probability.quadrature.nodes import Computed, Smooth, Snapped, at
 from hilbert.probability.variables import Applied
 
@@ -81,7 +81,7 @@ class Kinks:
             for argument, breaks in zip(f.arguments, f.breaks, strict=True):
                 self._singular(*(argument - sp.Rational(repr(float(b))) for b in breaks))
         elif f.is_Pow:
-            if not (f.exp.is_Integer and f.exp.p > 0):
+            if not is_whole_power(f):
                 self._singular(f.base)
             self._steep(f.exp)
             if f.base.is_Number and f.base < 0:

@@ -64,8 +64,8 @@ def _tables(group: Group, power: int) -> tuple[Array, Array, Array] | None:
         for monomial in group.monomials
     ]
     rows = np.zeros((len(products), max(len(p) for p, _ in products)), dtype=object)
-    for row, (p, _) in zip(rows, products, strict=True):
-        row[: len(p)] = p
+    for row, (numerators, _) in zip(rows, products, strict=True):
+        row[: len(numerators)] = numerators
     weight = reduce(times, (polynomials[w] for w in group.weights), one)[0]
     top = power * (rows.shape[1] - 1) + len(weight) - 1
     if axis.family.moment(1) is None or not axis.family.moment_exists(top):

@@ -35,7 +35,7 @@ class Snapped(Applied):
     """The sum of its arguments, put back on the whole number that it misses only by rounding."""
 
 
-def _choose(index: Array, *options: Array) -> Array:
+def _choose(index: Array, *options: Array) -> Any:
     return np.take_along_axis(np.array(options), index.astype(int)[None], 0)[0]
 
 
@@ -59,7 +59,7 @@ class Column:
     values: Array
     exact: tuple[sp.Expr, ...] = ()
 
-    def __call__(self, index: Array) -> Array:
+    def __call__(self, index: Array) -> Any:
         return self.values[index.astype(int)]
 
 

@@ -10,6 +10,7 @@ import sympy as sp
 
 from hilbert.ground.arrays import Array
 from hilbert.probability.quadrature.axes import NORMAL, Axis
+from hilbert.probability.quadrature.formulas import is_compound
 from hilbert.probability.quadrature.rewriting import rebuilt
 
 Form = dict[sp.Symbol, float]
@@ -79,9 +80,8 @@ def _forms(f: sp.Basic, normals: dict[sp.Symbol, Axis], inside: bool) -> Iterato
     form, terms = _split(f, normals) if inside else ({}, [])
     if form:
         yield form
-    polynomial = f.is_Add or f.is_Mul or (f.is_Pow and f.exp.is_Integer and f.exp.p > 0)
     for g in terms if form else f.args:
-        yield from _forms(g, normals, inside or not polynomial)
+        yield from _forms(g, normals, inside or not is_compound(f))
 
 
 def _orthonormal(vectors: list[Array]) -> list[Array]:

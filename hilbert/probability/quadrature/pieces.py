@@ -13,6 +13,8 @@ from mpmath.libmp import to_rational
 
 from hilbert.ground.errors import TooLarge
 from hilbert.probability.quadrature.axes import Axis, needed
+from hilbert.probability.quadrature.formulas import is_whole_power
+from hilbert.probability.quadrature.separation import by_symbols, guarded, is_singular, separated
 
 Monomial = tuple[tuple[int, int], ...]  # (index of a generator, its power), sorted
 Polynomial = dict[Monomial, Fraction | int]
@@ -26,10 +28,6 @@ def rational(number: sp.Expr) -> Fraction | int:
     if number.is_Rational:
         return int(number.p) if number.q == 1 else Fraction(number.p, number.q)
     return Fraction(*to_rational(value._mpf_)) if (value := number.evalf(45)) else 0
-
-
-def is_whole_power(f: sp.Expr) -> bool:
-    return bool(f.is_Pow and f.exp.is_Integer and f.exp.p > 0)
 
 
 def powers(f: sp.Expr) -> Product:
@@ -74,15 +72,16 @@ class Expander:
     def product(self, factors: Iterable[tuple[sp.Expr, int]]) -> Polynomial:
         """Of the given bases to the given powers."""
         factors = list(factors)
-        parts, single, coefficient = [], dict[int, int](), 1
-        if guarded := _guarded(factors):
-            parts.append(self._generator(expression(guarded)))
-            factors = [factor for factor in factors if factor not in guarded]
+        parts, single = [], dict[int, int]()
+        coefficient: Fraction | int = 1
+        if whole := guarded(factors):
+            parts.append(self._generator(expression(whole)))
+            factors = [factor for factor in factors if factor not in whole]
         for base, power in factors:
             part = self(base)
             # In (sin X − sin Y)/(X − Y) nothing separates, and the terms alone are not integrable.
             if len(part) > 1 and any(
-                _is_singular(g) and g.free_symbols >= base.free_symbols for g, _ in factors
+                is_singular(g) and g.free_symbols >= base.free_symbols for g, _ in factors
             ):
                 part = self._generator(base)
             if len(part) == 1:
@@ -104,105 +103,16 @@ class Expander:
             return self.product(powers(f))
         if len(symbols) > 1 and f.is_Add:
             total: Polynomial = defaultdict(int)
-            for terms in _by_symbols(f).values():
-                whole = len(terms) > 1 and any(t.has(sp.log) or any(map(_is_singular, t.args)) for t in terms)
+            for terms in by_symbols(f).values():
+                whole = len(terms) > 1 and any(t.has(sp.log) or any(map(is_singular, t.args)) for t in terms)
                 alone = len(terms[0].free_symbols) == 1 and len(terms) > 1
                 for part in [self._generator(sp.Add(*terms))] if whole or alone else map(self, terms):
                     for monomial, c in part.items():
                         total[monomial] += c
             return {monomial: c for monomial, c in total.items() if c} or {(): 0}
-        if len(symbols) > 1 and (separated := _separated(f)) is not None:
-            return self(separated)
+        if len(symbols) > 1 and (apart := separated(f)) is not None:
+            return self(apart)
         return self._generator(f)
-
-
-def _guarded(factors: Product) -> Product:
-    """The factors that must be evaluated together, as in 1{X > 0}·log X."""
-    if not (guards := [(g, k) for g, k in factors if isinstance(g, sp.Piecewise)]):
-        return []
-    tested = set().union(*(g.free_symbols for g, _ in guards))
-    risky = [
-        (g, k) for g, k in factors if (g, k) not in guards and g.free_symbols & tested and not _is_total(g)
-    ]
-    return risky and guards + risky
-
-
-def _separated(f: sp.Expr) -> sp.Expr | None:
-    """f as a product or a sum of functions of fewer axes, where an identity makes it one."""
-    if isinstance(f, sp.exp | sp.Pow) and f.exp.is_Add and f.base.is_positive and f.base.is_number:
-        parts = _apart(f.exp)
-        return parts and sp.Mul(*(f.base ** sp.Add(*terms) for terms in parts), evaluate=False)
-    if len(f.free_symbols) < 3:  # two axes cost little, and whole functions keep more digits
-        return None
-    if isinstance(f, sp.Piecewise):
-        return _by_cases(f)
-    if isinstance(f, sp.Abs | sp.log) or (f.is_Pow and f.exp.is_Number and not f.exp.is_Integer):
-        if not f.args[0].is_Mul or not (parts := _apart(f.args[0])):
-            return None
-        sizes = [sp.Abs(sp.Mul(*factors), evaluate=False) for factors in parts]
-        if isinstance(f, sp.log):
-            return sp.Add(*(sp.log(size, evaluate=False) for size in sizes))
-        return sp.Mul(*(sp.Pow(size, f.exp, evaluate=False) if f.is_Pow else size for size in sizes))
-    return None
-
-
-def _apart(f: sp.Basic) -> list[list[sp.Basic]] | None:
-    """The arguments of f in several groups that share no symbol, if there are such."""
-    parts = _by_symbols(f)
-    return (
-        list(parts.values())
-        if sum(map(bool, parts)) > 1 and sum(map(len, parts)) == len(f.free_symbols)
-        else None
-    )
-
-
-def _by_cases(f: sp.Piecewise) -> sp.Expr | None:
-    """Values times indicators, unless a condition may be guarding its value from a pole."""
-    values, conditions = zip(*f.args, strict=True)
-    tested = sp.Tuple(*conditions).free_symbols
-    if conditions[-1] != sp.true or not all(_is_total(value) for value in values):
-        return None
-    # A value in the condition's own symbols may owe its moments to the condition.
-    if any(value.free_symbols & tested for value in values):
-        return None
-    if tested == f.free_symbols and not any(isinstance(c, sp.And | sp.Or) and _apart(c) for c in conditions):
-        return None
-    terms, earlier = [], sp.S.One
-    for value, condition in f.args:
-        terms.append(earlier * _indicator(condition, True) * value)
-        earlier *= _indicator(condition, False)
-    return sp.Add(*terms)
-
-
-def _indicator(condition: sp.Basic, holds: bool) -> sp.Expr:
-    if condition == sp.true:
-        return sp.Integer(holds)
-    if not isinstance(condition, sp.And | sp.Or) or not (parts := _apart(condition)):
-        return sp.Piecewise((int(holds), condition), (int(not holds), True), evaluate=False)
-    clauses, usual = [condition.func(*part) for part in parts], isinstance(condition, sp.And)
-    factors = [_indicator(clause, usual) for clause in clauses]
-    if holds == usual:
-        return sp.Mul(*factors)
-    # By the first clause that decides it: 1 − Π would lose the digits of a rare event.
-    return sp.Add(*(sp.Mul(*factors[:i], _indicator(c, not usual)) for i, c in enumerate(clauses)))
-
-
-def _is_total(f: sp.Expr) -> bool:
-    """Whether f is plainly finite everywhere, and grows no faster than a polynomial."""
-    if f.is_Add or f.is_Mul or isinstance(f, sp.sin | sp.cos | sp.Abs | sp.Max | sp.Min | sp.tanh | sp.atan):
-        return all(map(_is_total, f.args))
-    return _is_total(f.base) if is_whole_power(f) else bool(f.is_Atom)
-
-
-def _is_singular(f: sp.Expr) -> bool:
-    return bool(f.is_Pow and f.exp.is_Number and f.exp < 0)
-
-
-def _by_symbols(f: sp.Basic) -> dict[frozenset[sp.Symbol], list[sp.Expr]]:
-    terms = defaultdict(list)
-    for term in f.args:
-        terms[frozenset(term.free_symbols)].append(term)
-    return terms
 
 
 @dataclass

@@ -65,4 +65,4 @@ def _zoom(g: Along, row: Array, a: Array, b: Array, pick: Callable[[Array], tupl
         x = a[:, None] * (1 - _ZOOM) + b[:, None] * _ZOOM
         left, right = pick(g(row[:, None], x))
         a, b = x[each, left], x[each, right]
-    return (a + b) / 2
+    return np.asarray((a + b) / 2)

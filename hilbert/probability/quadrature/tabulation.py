@@ -45,7 +45,7 @@ class Tabulation:
         return result
 
     def _ends(self, depth: int, cell: float) -> Array:
-        return self.centre + self.spread * np.sinh(np.array([cell, cell + 1]) / 2**depth)
+        return np.asarray(self.centre + self.spread * np.sinh(np.array([cell, cell + 1]) / 2**depth))
 
     def _fit(self, f: Callable[[Array], Array], depth: int, cells: list[float]) -> None:
         if not cells:
