@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import numbers
+import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from hilbert.algebra.subspace import Subspace
 
 Word = tuple["Subspace", ...]  # a product of projectors; the empty one is the identity
+PROBING_SECONDS = 2.0  # after which no further counterexample is tried
 
 
 class Operator(Named):
@@ -134,7 +136,10 @@ class Operator(Named):
                 probes, conclusive = generators, True
             elif not (short := tests(rest, lambda U: U.short))[1]:
                 return passes(short[0])
+        deadline = time.monotonic() + PROBING_SECONDS
         for j in range(len(probes)):
+            if not conclusive and time.monotonic() > deadline:
+                break
             try:
                 if not space.vanish(self.images(probes[j : j + 1]), probes[j : j + 1]):
                     return False

@@ -26,7 +26,10 @@ class Sum(Subspace):
             p for part in parts for p in (part.parts if isinstance(part, Sum) else [part])
         ]
         self.space = parts[0].space
-        self.others = [part for part in self.parts if part.finite is None]
+
+    @cached_property
+    def others(self) -> list[Subspace]:
+        return [part for part in self.parts if part.finite is None]
 
     @cached_property
     def span(self) -> Span:

@@ -61,7 +61,10 @@ class FunctionProjection(Projection):
     @cached_property
     def images(self) -> Vectors:
         times = self.subspace.times
-        return [sp.Add(*map(sp.Mul, times, column)) for column in zip(*self.functions, strict=True)]
+        sums = [sp.Add(*map(sp.Mul, times, column)) for column in zip(*self.functions, strict=True)]
+        if self.unique:
+            return sums
+        return [self.space.tidy(sp.piecewise_fold(f) if f.count(sp.Piecewise) <= 2 else f) for f in sums]
 
     @cached_property
     def shares(self) -> list[Vectors]:

@@ -7,10 +7,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import sympy as sp
 
-from hilbert.algebra.elimination import eliminate
 from hilbert.algebra.operators import Word
 from hilbert.algebra.projection import Projection
 from hilbert.algebra.space import Form, Vectors, require_terms
@@ -20,14 +18,13 @@ from hilbert.ground.errors import HilbertError, NotConverged, TooLarge, Undecide
 from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import listing
 from hilbert.ground.scalars import exact
-from hilbert.ground.symbolic import is_free
 from hilbert.probability.distribution import Distribution
-from hilbert.probability.evaluation import compute
 from hilbert.probability.exact.information import simplest
 from hilbert.probability.structure import is_spread, possible_values, separated, takes
-from hilbert.probability.variables import Applied, polynomials
+from hilbert.probability.variables import polynomials
 from hilbert.spaces.functions import FunctionProjection, FunctionsOf
 from hilbert.spaces.overlap import Overlap, normal_overlap
+from hilbert.spaces.pointwise import Pointwise
 
 _CASES = 64
 _SIEVE = 300
@@ -38,66 +35,28 @@ class Measurable(FunctionsOf):
         space = self.space
         space.own(targets, 2)
         if self.is_plain:
-            functions, unique, assumed = [space.conditional(targets, self.given)], True, ()
+            functions, unique = [space.conditional(targets, self.given)], True
+            assumed = space.assumed()
         else:
             functions, unique, assumed = self._solve(targets)
-        assumed = space.conditions([*space.assumed(), *space.square_integrable(targets), *assumed])
+        assumed = space.conditions([*space.square_integrable(targets), *assumed])
         return FunctionProjection(self, targets, form, functions=functions, unique=unique, assumed=assumed)
 
-    def _solve(self, targets: Vectors) -> tuple[list[list[sp.Expr]], bool, tuple[Any, ...]]:
+    def _solve(self, targets: Vectors) -> tuple[list[list[sp.Expr]], bool, Sequence[Any]]:
         """The functions, whether they are unique, and what that takes of the law's unknown parts."""
         space, times, k = self.space, self.times, len(self.times)
         columns = [*times, *targets]
         products = list(dict.fromkeys(b * f for b in times for f in columns))
         means = dict(zip(products, space.conditional(products, self.given), strict=True))
+        assumed = space.assumed()
         system = exact(sp.Matrix([[means[b * f] for f in columns] for b in times]))
-        h, unique, conditions = _solved(system)
-        # A formula for all values of the given variables can still be 0/0 at one that they really take.
-        if (cases := self._cases(system)) and any(
-            _solved(system.xreplace(case), rank_only=True)[1] != unique for _, case in cases
-        ):
-            if any(h.xreplace(case).has(sp.nan, sp.zoo) for _, case in cases):
-                h = sum(
-                    (_solved(system.xreplace(case))[0] * where for where, case in cases), sp.zeros(*h.shape)
-                )
-            unique = False
-        if unique and system[:, :k].has(Applied):
-            self._require_regular(system[:, :k])
-        return (
-            [[space.tidy(x) for x in row] for row in h.tolist()],
-            unique,
-            tuple(c for c in conditions if self._is_open(c)),
-        )
-
-    def _is_open(self, condition: sp.Basic) -> bool:
-        """Whether a condition is on parameters or unknown functions, and not just on where X falls."""
-        parts = sp.preorder_traversal(condition)
-        return self.space.is_exact and any(is_free(g) and g not in self.space.law.coordinates for g in parts)
-
-    def _cases(self, system: sp.Matrix) -> list[tuple[sp.Expr, dict[Any, Any]]]:
-        """Each value of the finite variables in the Gram matrix: its indicator, and the substitution."""
-        M, law = system[:, : len(self.times)], self.space.law
-        choices = []
-        for f in sorted(M.atoms(sp.Piecewise) | M.free_symbols, key=sp.default_sort_key):
-            if (values := possible_values(law, law.variable(f))) is not None and len(values) > 1:
-                choices.append([(f, value, takes(f, value, values)) for value in values])
-        if not choices or math.prod(map(len, choices)) > _CASES:
-            return []
-        cases = itertools.product(*choices)
-        return [
-            (sp.Mul(*(where for _, _, where in case)), {f: value for f, value, _ in case}) for case in cases
-        ]
-
-    def _require_regular(self, M: sp.Matrix) -> None:
-        """Elimination takes numerical functions for unrelated, so look at their values."""
-        points = {name: values[::16] for name, values in self.space.law.probe().items()}
-        G = np.array(np.broadcast_arrays(*(compute(entry, points) for entry in M))).T.reshape(-1, *M.shape)
-        scale = np.sqrt(np.abs(G.diagonal(0, 1, 2)))[:, None]
-        if not scale.all() or np.linalg.eigvalsh(G / scale / scale.mT).min() < 1e-9:
+        solved = Pointwise(space, system[:, :k], system[:, k:])
+        if solved.unique and not solved.is_regular():
             raise NotConverged(
                 f"Given {listing(self.given)}, the factors {listing(self.times)} are zero or linearly "
                 "dependent at some values. Drop a factor, or use Exact."
             )
+        return solved.h.applyfunc(space.tidy).tolist(), solved.unique, [*assumed, *solved.conditions]
 
     def spanning(self) -> Span:
         levels = self._levels
@@ -251,12 +210,3 @@ class Measurable(FunctionsOf):
             if self.is_plain
             else all(b in self.times for b in fs) or self.fit(fs).is_perfect()
         )
-
-
-def _solved(system: sp.Matrix, rank_only: bool = False) -> tuple[sp.Matrix, bool, tuple[Any, ...]]:
-    k = system.rows
-    names = {node: sp.Dummy() for node in system.atoms(Applied)}
-    system = system.xreplace(names)
-    elimination = eliminate(system[:, :k], system[:, k : k if rank_only else None])
-    h = elimination.particular.xreplace({name: node for node, name in names.items()})
-    return h, len(elimination.pivots) == k, elimination.conditions

@@ -167,7 +167,7 @@ class Bayes(NamedTuple):
             points = list(sp.ordered((case[varying[0]], r) for case, r in ratios.items()))
             for degree in range(1, min(3, len(points) - 1)):
                 curve = sp.interpolate(points[: degree + 1], self.values[varying[0]])
-                if all(is_zero(curve.subs(self.values[varying[0]], v) - r) for v, r in points):
+                if all(tidy(curve.subs(self.values[varying[0]], v) - r) == 0 for v, r in points):
                     return curve
         *first, (_, last) = sorted(ratios.items(), key=lambda pair: sp.default_sort_key(pair[0]))
         return sp.Piecewise(*((r, self._event(case)) for case, r in first), (last, True))

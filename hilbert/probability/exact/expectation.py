@@ -115,12 +115,27 @@ class Expectation:
 
     def given(self, fs: Sequence[sp.Expr], given: Sequence[sp.Expr]) -> list[sp.Expr]:
         self._begin()
+        return self._given(fs, given)
+
+    def _given(self, fs: Sequence[sp.Expr], given: Sequence[sp.Expr]) -> list[sp.Expr]:
         if (key := tuple(given)) not in self._conditionings:
             self._conditionings[key] = Conditioning(self._setting, given)
         means, values = self._conditionings[key].mean(fs), self._conditionings[key].values
         named = {s: g for s, g in values.items() if g.is_Symbol or g.is_Piecewise}
         means = [T.terms(T.expression(p).xreplace(named)) if named else p for p in means]
-        return [self._tidy(p, values).xreplace(values) for p in means]
+        found = [self._tidy(p, values).xreplace(values) for p in means]
+        levels = {g for f in found for mean in f.atoms(Expected) for g in mean.level or ()}
+        for D in (g for g in given if g in levels and self._is_event(g)):
+            # As ratios of plain moments, these show that they take two values only.
+            p, *sums = self._given([D, *(f * w for f in fs for w in (D, 1))], [g for g in given if g != D])
+            return [
+                D * a / p + (1 - D) * (b - a) / (1 - p) for a, b in zip(sums[::2], sums[1::2], strict=True)
+            ]
+        return found
+
+    def _is_event(self, g: sp.Expr) -> bool:
+        rule = self.law.step(g).rule if g in self._setting.coordinates else g
+        return isinstance(rule, sp.Piecewise) and _is_indicator(rule)
 
     def tidy(self, f: sp.Expr) -> sp.Expr:
         """An expression that equals f almost surely, as a textbook would write it."""

@@ -14,7 +14,7 @@ from hilbert.ground import terms as T
 from hilbert.ground.symbolic import standardised, without_squares
 from hilbert.ground.terms import ONE, Monomial, Terms
 from hilbert.probability.exact.cells import in_cells
-from hilbert.probability.exact.kinks import KINKS
+from hilbert.probability.exact.kinks import KINKS, indicator
 
 Level = frozenset[sp.Expr]  # what is given
 _HELD = {
@@ -219,12 +219,14 @@ def canonical(p: Terms) -> Terms:
 def _relation(m: Monomial, g: sp.Expr, e: Any) -> Terms | None:
     """A factor that changes nothing but the form of m, and simplifies it."""
     if g.is_Piecewise:
-        if [pair.expr for pair in g.args] != [1, 0] or e < 1:
+        if [pair.expr for pair in g.args] != [1, 0]:
+            return _by_indicators(g, e)
+        if e < 1:
             return None
         if e > 1:
             return {frozenset({(g, 1 - e)}): 1}
         if isinstance(test := g.args[0].cond, sp.Le | sp.Ge | sp.Ne):
-            return T.accumulate({}, T.terms(1 - sp.Piecewise((1, ~test), (0, True))), frozenset({(g, -1)}))
+            return T.accumulate({}, T.terms(1 - indicator(~test)), frozenset({(g, -1)}))
         return None
     denominator = T.terms(g)
     if e > -1 or len(inside := T.generators(denominator)) != 1 or ONE not in denominator:
@@ -238,3 +240,15 @@ def _relation(m: Monomial, g: sp.Expr, e: Any) -> Terms | None:
         {frozenset({(g, 1)}): 1}, {n: c for n, c in denominator.items() if n != pivot[0]}, c=-1
     )
     return T.multiply(factor, T.power({pivot[0]: denominator[pivot[0]]}, -1))
+
+
+def _by_indicators(g: sp.Piecewise, e: Any) -> Terms | None:
+    """The factor that turns gᵉ into a sum of indicators times values, if these are defined everywhere."""
+    (first, test), *rest = g.args
+    if not rest or not rest[-1].cond == sp.true:
+        return None
+    yes, no = (value ** T.rational(e) for value in (first, sp.Piecewise(*rest)))
+    powers = (yes + no).atoms(sp.Pow, sp.log)
+    if (yes + no).has(sp.zoo) or any(h.free_symbols and not (h.is_Pow and h.exp.is_positive) for h in powers):
+        return None
+    return T.accumulate({}, T.terms(indicator(test) * (yes - no) + no), frozenset({(g, -e)}))
