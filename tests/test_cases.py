@@ -209,8 +209,11 @@ def test_a_slowly_converging_sum():
 
 
 def test_sampling_does_not_cut_a_slowly_converging_sum_short():
-    with pytest.raises(NotConverged, match="Quadrature"):
-        MonteCarlo(Law({K: stats.zipf(3.5)})).expect(K**2)
+    H = MonteCarlo(Law({K: stats.zipf(3.5)}))
+    with pytest.raises(NotConverged, match="too heavy"):
+        H.expect(K**2)
+    with pytest.raises(NotConverged, match="too heavy"):
+        H.var(K)
 
 
 @every_space

@@ -91,6 +91,12 @@ def test_rounding_breaks_no_ties():
     assert MonteCarlo(Law({(X, Y, Z): singular})).expect(indicator(Z >= X + Y)) == 1
 
 
+def test_cases_within_cases():
+    step, steep = indicator(X / 3 + A / 7 > 0.5), sp.Piecewise((Z, Z > 1), (0, True))
+    H = MonteCarlo(Law({X: Finite([0, 1, 3]), A: Bernoulli(0.5), Y: n, Z: 2 * step + Y, S: steep}))
+    assert H.expect(indicator(S > 1)) == pytest.approx((special.ndtr(1) + 2 * special.ndtr(-1)) / 3, abs=2e-3)
+
+
 def test_a_scipy_distribution_without_a_quantile_formula():
     H = MonteCarlo(Law({X: stats.vonmises(2)}))
     assert H.expect(sp.cos(X)) == pytest.approx(special.i1(2) / special.i0(2), abs=1e-5)

@@ -110,6 +110,11 @@ KINKS = {
     "barely smoothed": ({X: u, Y: Normal(X, 1e-3)}, Abs(Y - 0.5), 0.25 + 1e-6),
     "rare event": ({X: n}, indicator(X > 10), special.ndtr(-10)),
     "guarded logarithm": ({X: n}, indicator(X > 0) * log(X), -(np.euler_gamma + math.log(2)) / 4),
+    "cases within cases": (
+        TENTHS | {Z: Finite([sp.Piecewise((2, X > 0.15), (0, True)), -1])},
+        indicator(Z > 0),
+        1 / 3,
+    ),
     "tie in tenths": (TENTHS, indicator(X + Y <= 0.3), 1 / 3),
     "tie in a singular block": (SINGULAR, indicator(Z >= X + Y), 1),
 }
@@ -437,6 +442,12 @@ def test_an_interrupt_leaves_the_space_usable():
         with pytest.raises(KeyboardInterrupt):
             H.var(f)
         assert H.var(f) == close(1 - 2 / math.pi)
+
+
+def test_a_law_pickles_after_a_lambda_was_used_with_it():
+    H = space({X: n})
+    H.expect(apply(lambda x: x * x, X))
+    assert pickle.loads(pickle.dumps(H)).expect(X**2) == 1
 
 
 def test_a_used_space_and_its_fit_pickle():

@@ -11,7 +11,7 @@ from hilbert.probability.families.finite import Finite
 from hilbert.probability.families.multinormal import MultivariateNormal
 from hilbert.probability.law import Law
 from hilbert.probability.quadrature.nodes import Snapped, snapped
-from hilbert.probability.quadrature.rewriting import STEPS, rebuilt
+from hilbert.probability.quadrature.rewriting import STEPS, rebuilt, substitute
 
 _FAR = 10_000  # scales from zero
 
@@ -48,9 +48,11 @@ class Redrawn:
                     rule = location + scale * z
             elif not isinstance(rule, Distribution):
                 rule = self._less_constant(symbols[0], rule, sp.S.One)
-                self._formulas[symbols[0]] = (
-                    rule.xreplace(self._formulas) if sp.count_ops(rule) < 50 else symbols[0]
-                )
+                if (
+                    not rule.has(sp.Piecewise)
+                    and sp.count_ops(formula := substitute(rule, self._formulas)) < 200
+                ):
+                    self._formulas[symbols[0]] = formula
             if isinstance(rule, Distribution) and rule.discrete:
                 self._discrete.update(symbols)
             model[symbols] = rule
@@ -86,9 +88,10 @@ class Redrawn:
         f = rebuilt(f, tuple(map(self._untied, f.args)))
         if not isinstance(f, (sp.Rel, *STEPS)):
             return f
-        g = (f.lhs - f.rhs if f.is_Relational else f.args[0]).xreplace(self._formulas)
+        g = substitute(f.lhs - f.rhs if f.is_Relational else f.args[0], self._formulas)
         g = sp.expand(g) if g.is_polynomial() and sp.count_ops(g) < 200 else g
-        if not g.free_symbols <= self._discrete:
+        plain = f.args[0] in self._discrete and all(a.is_Number for a in f.args[1:])
+        if plain or not g.free_symbols <= self._discrete:
             return f
         g = snapped(g) if g.free_symbols else g
         return rebuilt(f, (g, sp.S.Zero) if f.is_Relational else (g, *f.args[1:]))

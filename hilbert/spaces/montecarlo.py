@@ -123,7 +123,8 @@ class MonteCarlo(Integrated):
         scatter, squares = _scatter(atoms).diagonal(), atoms.matrix.diagonal()
         for f, column in zip(fs, expansion.columns[1:], strict=True):
             if (scatter > 0.15 * squares)[list(column)].any():
-                self._require_tame(f)
+                self._require_light(f, 1)
+                self._require_spread(f)
         scales = np.ones(len(squares)) if atoms.scales is None else atoms.scales
         columns = [{i: c * Fraction(scales[i]) for i, c in column.items()} for column in expansion.columns]
         C = dense(columns, len(scales))
@@ -132,18 +133,27 @@ class MonteCarlo(Integrated):
             means = atoms.precise().gram(C[:, :1], C[:, 1:])[0]
         return list(means)
 
-    def _require_tame(self, f: sp.Expr) -> None:
-        remedy = "use Quadrature or Exact."
+    def covariances(self, fs: Sequence[sp.Expr]) -> Array:
+        for f in self.own(fs, 2):
+            self._require_light(f, 2)
+        return super().covariances(fs)
+
+    def _require_light(self, f: sp.Expr, moment: int) -> None:
+        """With a heavier tail, the error of that moment falls more slowly than the fourth root of n."""
         try:
-            # With a heavier tail, the error falls more slowly than the fourth root of n.
-            require_moment(self.law, self.law.variable(f), 4 / 3, self.weight)
+            require_moment(self.law, self.law.variable(f), moment * 4 / 3, self.weight)
         except NotSquareIntegrable:
-            raise NotConverged(f"The tail of {text(f)} is too heavy for a mean of points: {remedy}") from None
+            raise NotConverged(
+                f"The tail of {text(f)} is too heavy for its {'mean' if moment == 1 else 'variance'} to be "
+                "found from points. Use Quadrature or Exact."
+            ) from None
+
+    def _require_spread(self, f: sp.Expr) -> None:
         _, atoms = self.atoms([sp.S.One, sp.Abs(f, evaluate=False)], moment=1)
         if _scatter(atoms)[0, -1] > atoms.matrix[0, -1] / 2:
             raise NotConverged(
                 f"A few of the {self.n:,} points carry most of the mean of {text(f)}, so its error is as "
-                f"large as itself. Raise n, or {remedy}"
+                "large as itself. Raise n, or use Quadrature or Exact."
             )
 
     def _are_relations(self, terms: Sequence[sp.Expr], null: Array) -> bool:

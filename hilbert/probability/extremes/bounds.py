@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable
 from math import inf
+from typing import Any
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -49,6 +50,10 @@ class Bounds:
         self._known: dict[sp.Basic, Bound] = {}
         self._steps = {x: step for step in steps for x in step.symbols}
         self._order, self._done = list(self._steps), 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A function that was only asked about, such as a lambda, must not stop the law from pickling."""
+        return self.__dict__ | {"_known": {f: b for f, b in self._known.items() if not f.has(Applied)}}
 
     def restrict(self, f: sp.Expr, low: float, high: float) -> None:
         """Take it as given that low ≤ f ≤ high, for a parameter or an undefined function."""

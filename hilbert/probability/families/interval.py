@@ -34,6 +34,8 @@ class Uniform(Univariate):
 
     def moment(self, j: int) -> sp.Expr:
         low, high = self.parameters
+        if low == 0:
+            return high**j / (j + 1)
         return sp.Add(*(low**i * high ** (j - i) for i in range(j + 1))) / (j + 1)
 
     def mgf(self, t: sp.Expr) -> sp.Expr:

@@ -16,6 +16,7 @@ from hilbert.ground.timelimit import OutOfTime, within
 from hilbert.probability.evaluation import compute
 from hilbert.probability.exact import Expectation
 from hilbert.probability.families.counts import Bernoulli
+from hilbert.probability.families.finite import Finite
 from hilbert.probability.law import Law
 from hilbert.probability.quadrature.adaptive import NEGLIGIBLE, Integration, means
 from hilbert.probability.quadrature.axes import Standardised, offset, place
@@ -26,6 +27,7 @@ from hilbert.probability.quadrature.normals import turned
 from hilbert.probability.quadrature.pieces import Expander, groups
 from hilbert.probability.quadrature.pinning import Pinned
 from hilbert.probability.quadrature.precise import evaluates_well
+from hilbert.probability.quadrature.rewriting import substitute
 from hilbert.probability.quadrature.rule import MOST_INNER_NODES, Rule
 from hilbert.probability.quadrature.splitting import naming
 from hilbert.probability.quadrature.tabulation import Tabulation
@@ -35,6 +37,7 @@ _FORMULA_SECONDS = 2.0
 # The functions in a closed form that make it quicker to evaluate than the integral itself.
 _QUICK = "exp log sin cos tan asin acos atan sinh cosh tanh erf erfc gamma factorial binomial"
 _QUICK += " Abs sign floor ceiling Piecewise"
+_MOST_ROWS = 2000  # of a Finite, for which a formula is sought
 _CROWD = 200  # points, from which interpolation pays
 
 
@@ -156,6 +159,9 @@ def conditional(law: Law, fs: Sequence[sp.Expr], given: Sequence[sp.Expr], tol: 
 def _formula(law: Law, f: sp.Expr, given: Sequence[sp.Expr], tol: float) -> sp.Expr | None:
     if f.free_symbols <= {g for g in given if g.is_Symbol}:
         return f
+    steps = law.needed(sp.Tuple(f, *given).free_symbols)
+    if any(isinstance(step.rule, Finite) and len(step.rule) > _MOST_ROWS for step in steps):
+        return None
     try:
         # A fresh Expectation each time, since one that was stopped midway may be in any state.
         (formula,) = within(_FORMULA_SECONDS, lambda: Expectation(law, time_limit=0).given([f], given))
@@ -186,7 +192,7 @@ def _numerically(law: Law, f: sp.Expr, given: Sequence[sp.Expr], tol: float) -> 
             )
 
     expand = Expander()
-    pieces = expand(turn(target).xreplace(pinned.solved))
+    pieces = expand(substitute(turn(target), pinned.solved))
     generators = list(expand.generators)
     inner = {axis.symbol for axis in pinned.axes}
     factors = [

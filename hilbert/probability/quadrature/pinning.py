@@ -16,6 +16,7 @@ from hilbert.ground.arrays import Array
 from hilbert.probability.quadrature.axes import Axis, probe
 from hilbert.probability.quadrature.formulas import INVERSES, coefficients
 from hilbert.probability.quadrature.nodes import Choice, Points, Smooth, at, snapped
+from hilbert.probability.quadrature.rewriting import substitute
 
 
 @dataclass
@@ -29,7 +30,7 @@ class Pinned:
 
     def pin(self, g: sp.Expr, t: sp.Symbol) -> bool:
         """Whether g = t could be imposed."""
-        g = g.xreplace(self.solved)
+        g = substitute(g, self.solved)
         own = [axis for axis in reversed(self.axes) if axis.symbol in g.free_symbols]
         continuous = [axis for axis in own if not axis.discrete and _varies(g, axis.symbol)]
         if continuous:
@@ -53,7 +54,7 @@ class Pinned:
             z = snapped(z)
 
         def put(f: sp.Expr) -> sp.Expr:
-            return f.xreplace({x: z})
+            return substitute(f, {x: z})
 
         axes = [other.map(put) if x in other.symbols else other for other in self.axes if other is not axis]
         later = {other.symbol for other in axes if other.values is None}
@@ -130,7 +131,7 @@ def _density_at(axis: Axis, z: sp.Expr, margins: list[sp.Expr]) -> list[sp.Expr]
     marks = tuple(map(float, axis.marks))
     arguments = [(z - axis.centre) / axis.spread, *margins]
     inside = Smooth.of(_inside, "inside", arguments, [marks, *[(0.0,)] * len(margins)])
-    return [inside, *(f.xreplace({axis.symbol: z}) for f in axis.density)]
+    return [inside, *(substitute(f, {axis.symbol: z}) for f in axis.density)]
 
 
 def _inside(z: Array, *margins: Array) -> Any:

@@ -10,7 +10,7 @@ from sympy.functions.elementary.piecewise import ExprCondPair
 from hilbert.ground.arrays import Array
 from hilbert.probability.quadrature.nodes import Smooth, snapped
 
-_LAZY = (sp.Max, sp.Min, sp.Abs, sp.sin, sp.cos, sp.atan, sp.erf, sp.erfc, sp.Piecewise, sp.Rel)
+_LAZY = (sp.Max, sp.Min, sp.Abs, sp.sin, sp.cos, sp.atan, sp.erf, sp.erfc, sp.Rel)
 STEPS = (sp.floor, sp.ceiling, sp.frac, sp.sign, sp.Heaviside)
 
 
@@ -18,8 +18,9 @@ def rebuilt(f: sp.Basic, args: tuple[sp.Basic, ...]) -> sp.Basic:
     """f with new arguments. sympy takes milliseconds to find that a Max or a sine does not simplify."""
     if args == f.args:
         return f
-    if isinstance(f, ExprCondPair):  # whose constructor would multiply out the cases inside the condition
-        return sp.Basic.__new__(ExprCondPair, *args)
+    if isinstance(f, ExprCondPair | sp.Piecewise) and any(g.free_symbols for g in args):
+        # Their constructors would multiply out the cases inside a condition, and try to solve it.
+        return sp.Basic.__new__(f.func, *args)
     if f.is_Relational and (difference := args[0] - args[1]).is_number:
         return f.func(difference, 0)
     lazy = isinstance(f, _LAZY) and any(g.free_symbols for g in args)

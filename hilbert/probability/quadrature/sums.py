@@ -72,11 +72,11 @@ def _recurrence(family: Univariate, k: Array, theta: list[Array]) -> tuple[Array
     if isinstance(family, Binomial):
         n, p = theta
         return p * (n - k) + k * (1 - p), k * p * (1 - p) * (n - k + 1)
-    p, q = np.ones(2) if isinstance(family, Uniform) else theta
+    jacobi: list[Any] = [1.0, 1.0, *theta] if isinstance(family, Uniform) else [*theta, 0.0, 1.0]
+    p, q, low, high = jacobi
     s = 2 * k + p + q
     odd = np.where(k == 0, p / s, (k + p) * (k - 1 + p + q) / (s * (s - 1)))
     even = np.where(k == 0, 0, k * (k - 1 + q) / ((s - 1) * (s - 2)))
-    low, high = theta if isinstance(family, Uniform) else np.arange(2.0)
     return low + (high - low) * (odd + even), (high - low) ** 2 * np.roll(odd, 1, axis=-1) * even
 
 
