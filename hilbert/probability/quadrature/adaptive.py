@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from hilbert.ground.arrays import EPS, Array
 from hilbert.ground.errors import BadInput, NotConverged
+from hilbert.probability.quadrature.batches import Leaves, Owners, children_of, merged, null_weights, sum_by
 from hilbert.probability.quadrature.nodes import Points
 from hilbert.probability.quadrature.panels import Interval, Nodes
 from hilbert.probability.quadrature.rule import MOST_INNER_NODES, Rule, names
@@ -20,36 +21,6 @@ _OUTER_BLOCK = 2**12
 _MASS = 1e-10  # by how much a density may miss 1
 _UNLIKELY = 1e-40
 _UNDERFLOW = np.float64(1e-295)
-
-
-class Owners(NamedTuple):
-    """Outer points, for each of which the inner axes are integrated."""
-
-    points: Points
-    mass: Array  # the product of the outer weights
-    share: Array  # of the tolerance
-    root: Array  # which of the separate integrals it is part of
-    counted: Array
-
-    def take(self, index: Array) -> Owners:
-        return Owners(
-            {key: column[index] for key, column in self.points.items()}, *(a[index] for a in self[1:])
-        )
-
-
-class Leaves(NamedTuple):
-    """Accepted panels of the innermost level. Together they are the frozen rule."""
-
-    points: Points
-    panels: Array
-    mass: Array
-    gain: Array  # of the panel's own null rule
-    null: Array  # the outer levels' null rules, relative to the weights
-    owner: Array
-
-    def take(self, index: Array | slice) -> Leaves:
-        points = {key: column[index] for key, column in self.points.items()}
-        return Leaves(points, *(a[..., index] for a in self[1:]))
 
 
 def means(values: Array, weights: Array) -> Array:
@@ -143,7 +114,7 @@ class Integration:
             # Where an integrand is vastly larger than usual it is also steep, and a scout sees too little.
             excess = (sizes / allowed) / (sizes[0] / allowed[0])
             empty = (sizes * np.fmax(np.sqrt(excess), 1) <= 1e-4 * allowed).all(axis=0)
-            totals[2], todo = _sum_by(owner[empty], sizes[:, empty], count), todo[:, ~empty]
+            totals[2], todo = sum_by(owner[empty], sizes[:, empty], count), todo[:, ~empty]
         while todo.size:
             if todo.shape[1] > step:  # the heavy ones first, since they set the scale
                 todo = todo[:, np.argsort(-abs(owners.mass[todo[0].astype(int)]), kind="stable")]
@@ -154,9 +125,9 @@ class Integration:
                 results, accepted, found = self._panels(k, panels, owners.take(owner))
                 if count > 2 * len(owner):
                     present, index = np.unique(owner[accepted], return_inverse=True)
-                    totals[..., present] += _sum_by(index, results[..., accepted], len(present))
+                    totals[..., present] += sum_by(index, results[..., accepted], len(present))
                 else:
-                    totals += _sum_by(owner[accepted], results[..., accepted], count)
+                    totals += sum_by(owner[accepted], results[..., accepted], count)
                 leaves += [leaf._replace(owner=owner[leaf.owner]) for leaf in found]
                 rejected.append(panels[:, ~accepted])
             self._raise_scale(owners, totals[1])
@@ -180,10 +151,10 @@ class Integration:
                 found.append(abs(self._terms(nodes, own)) @ nodes.counted)
                 continue
             row, column = np.nonzero(nodes.weights)
-            children = _children(nodes, own, row, column)
+            children = children_of(nodes, own, row, column)
             inner = self.rule.scouts[k + 1].start(children.points, len(row))
             sizes = self._scout(k + 1, inner, children)
-            found.append(_sum_by(row[inner[0].astype(int)], sizes, panels.shape[1]))
+            found.append(sum_by(row[inner[0].astype(int)], sizes, panels.shape[1]))
         return np.hstack(found)
 
     def _panels(self, k: int, panels: Array, owners: Owners) -> tuple[Array, Array, list[Leaves]]:
@@ -199,7 +170,7 @@ class Integration:
             row, column = np.nonzero(nodes.weights)
             inner = np.zeros((3, self._rows, *nodes.weights.shape))
             if len(row):
-                inner[..., row, column], leaves = self._level(k + 1, _children(nodes, owners, row, column))
+                inner[..., row, column], leaves = self._level(k + 1, children_of(nodes, owners, row, column))
             terms, results = inner[0], inner @ nodes.counted
         self._raise_scale(owners, results[1])
 
@@ -221,10 +192,10 @@ class Integration:
         if innermost:
             own = Leaves(owners.points, panels, owners.mass, gain, 0 * gain, np.arange(len(gain)))
             return results, accepted, [own.take(accepted & nodes.weights.any(axis=1))]
-        null, kept = _null(nodes, gain)[row, column], accepted[row] & (nodes.counted[column] > 0)
+        null, kept = null_weights(nodes, gain)[row, column], accepted[row] & (nodes.counted[column] > 0)
         leaves = [leaf.take(kept[leaf.owner]) for leaf in leaves]
         leaves = [leaf._replace(null=leaf.null + null[leaf.owner], owner=row[leaf.owner]) for leaf in leaves]
-        return results, accepted, _merged(leaves)
+        return results, accepted, merged(leaves)
 
     def _terms(self, nodes: Nodes, owners: Owners) -> Array:
         self.node_count += nodes.weights.size
@@ -271,18 +242,18 @@ class Integration:
 
     def _raise_scale(self, owners: Owners, sizes: Array) -> None:
         """The sum over any disjoint panels is a lower bound on the whole."""
-        total = _sum_by(owners.root, np.where(owners.counted > 0, sizes, 0), self._scale.shape[1])
+        total = sum_by(owners.root, np.where(owners.counted > 0, sizes, 0), self._scale.shape[1])
         self._scale = np.fmax(self._scale, total)
 
     def _lose(self, owners: Owners, mass: Array) -> None:
         if mass.any():
-            self.lost = np.maximum(self.lost, _sum_by(owners.root, mass * owners.counted, len(self.lost)))
+            self.lost = np.maximum(self.lost, sum_by(owners.root, mass * owners.counted, len(self.lost)))
 
     def frozen(self) -> Iterator[tuple[Array, Array, Array]]:
         """Blocks of the accepted rule: the monomials' values, the weights, and null weights."""
         k = len(self.rule.levels) - 1
         step = max(_BLOCK // self._rows // self.rule.levels[k].width, 1)
-        for leaves in _merged(self._leaves):
+        for leaves in merged(self._leaves):
             for start in range(0, len(leaves.mass), step):
                 block = leaves.take(slice(start, start + step))
                 if self._only and len(self._only[0].weights) == len(block.mass):
@@ -291,7 +262,7 @@ class Integration:
                     nodes, _ = self.rule.nodes(k, block.panels, block.points, block.mass)
                     values = self._values(nodes)[0]
                 used = (nodes.weights != 0) & (nodes.counted > 0)
-                weights, null = nodes.weights[used], _null(nodes, block.gain) + block.null[:, None]
+                weights, null = nodes.weights[used], null_weights(nodes, block.gain) + block.null[:, None]
                 yield values[:, used], weights, weights * null[used]
 
 
@@ -308,34 +279,3 @@ def integrate(rule: Rule, integrands: Integrands) -> Integration:
             "density, or write a mixture with a Finite coordinate."
         )
     return integration
-
-
-def _children(nodes: Nodes, owners: Owners, row: Array, column: Array) -> Owners:
-    points = {key: np.broadcast_to(a, nodes.weights.shape)[row, column] for key, a in nodes.points.items()}
-    share = owners.share[row] / len(nodes.counted) / (1 if nodes.nulls is None else 4)
-    counted = owners.counted[row] * nodes.counted[column]
-    return Owners(points, nodes.weights[row, column], share, owners.root[row], counted)
-
-
-def _null(nodes: Nodes, gain: Array) -> Array:
-    if nodes.nulls is None:
-        return np.zeros(nodes.weights.shape)
-    null: Array = gain[:, None] * (nodes.nulls[..., 0] + 0.7 * nodes.nulls[..., 1])
-    return null
-
-
-def _sum_by(index: Array, terms: Array, count: int) -> Array:
-    """Sums along the last axis, one for each value of the index."""
-    if count == 1:
-        total: Array = terms.sum(axis=-1, keepdims=True)
-        return total
-    rows = int(np.prod(terms.shape[:-1]))
-    bins = (np.arange(rows)[:, None] * count + index).ravel()
-    return np.bincount(bins, terms.ravel(), rows * count).reshape(*terms.shape[:-1], count)
-
-
-def _merged(leaves: list[Leaves]) -> list[Leaves]:
-    if len(leaves) < 2:
-        return leaves
-    points = {key: np.concatenate([leaf.points[key] for leaf in leaves]) for key in leaves[0].points}
-    return [Leaves(points, *(np.hstack(parts) for parts in list(zip(*leaves, strict=True))[1:]))]
