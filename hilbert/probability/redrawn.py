@@ -14,6 +14,7 @@ from hilbert.probability.quadrature.nodes import Snapped, snapped
 from hilbert.probability.quadrature.rewriting import STEPS, rebuilt, substitute
 
 _FAR = 10_000  # scales from zero
+_LONG = 200  # operations in a formula
 
 
 class Redrawn:
@@ -30,16 +31,9 @@ class Redrawn:
         for symbols, written in law.steps:
             rule = written.map(self) if isinstance(written, Distribution) else self(written)
             if isinstance(rule, MultivariateNormal):
-                sds = [sp.sqrt(row[i]) for i, row in enumerate(rule.cov)]
-                if (mean := tuple(map(self._less_constant, symbols, rule.mean, sds))) != rule.mean:
-                    rule = MultivariateNormal(mean, rule.cov)
-                if rule.may_be_singular():
-                    self._relate(symbols, rule)
-            elif type(rule) is Finite and rule.size == 1 and all(v.is_Number for (v,) in rule.values):
-                values = [v for (v,) in rule.values]
-                if abs(low := min(values)) > _FAR * max(max(values) - low, 1):
-                    self._old[symbols[0]] = symbols[0] + low - 1
-                    rule = Finite(dict(zip((v - low + 1 for v in values), rule.probabilities, strict=True)))
+                rule = self._normals(symbols, rule)
+            elif type(rule) is Finite and rule.size == 1:
+                rule = self._finite(symbols[0], rule)
             elif isinstance(rule, Univariate):
                 (x,), (location, scale, standard) = symbols, rule.standard()
                 location = self._less_constant(x, location, scale)
@@ -48,10 +42,8 @@ class Redrawn:
                     rule = location + scale * z
             elif not isinstance(rule, Distribution):
                 rule = self._less_constant(symbols[0], rule, sp.S.One)
-                if (
-                    not rule.has(sp.Piecewise)
-                    and sp.count_ops(formula := substitute(rule, self._formulas)) < 200
-                ):
+                formula = substitute(rule, self._formulas)
+                if not rule.has(sp.Piecewise) and sp.count_ops(formula) < _LONG:
                     self._formulas[symbols[0]] = formula
             if isinstance(rule, Distribution) and rule.discrete:
                 self._discrete.update(symbols)
@@ -74,13 +66,28 @@ class Redrawn:
         self._old[x] = x + constant
         return rest
 
-    def _relate(self, symbols: tuple[sp.Symbol, ...], rule: MultivariateNormal) -> None:
+    def _finite(self, x: sp.Symbol, rule: Finite) -> Finite:
+        values = [v for (v,) in rule.values]
+        if not all(v.is_Number for v in values) or abs(low := min(values)) <= _FAR * max(
+            max(values) - low, 1
+        ):
+            return rule
+        self._old[x] = x + low - 1  # the new values stay positive, as x may be declared
+        return Finite(dict(zip((v - low + 1 for v in values), rule.probabilities, strict=True)))
+
+    def _normals(self, symbols: tuple[sp.Symbol, ...], rule: MultivariateNormal) -> MultivariateNormal:
+        sds = [sp.sqrt(row[i]) for i, row in enumerate(rule.cov)]
+        if (means := tuple(map(self._less_constant, symbols, rule.mean, sds))) != rule.mean:
+            rule = MultivariateNormal(means, rule.cov)
+        if not rule.may_be_singular():
+            return rule
         noise: list[sp.Expr] = []
-        for x, mean, row, variance in zip(symbols, rule.mean, *rule.factor(), strict=True):
+        for x, mean, row, variance in zip(symbols, means, *rule.factor(), strict=True):
             predicted = sp.Add(mean, *map(sp.Mul, row, noise))
             noise.append(x - predicted if variance else sp.S.Zero)
             if not variance:
                 self._formulas[x] = predicted
+        return rule
 
     def _untied(self, f: sp.Basic) -> sp.Basic:
         if f.is_Atom:
@@ -89,7 +96,7 @@ class Redrawn:
         if not isinstance(f, (sp.Rel, *STEPS)):
             return f
         g = substitute(f.lhs - f.rhs if f.is_Relational else f.args[0], self._formulas)
-        g = sp.expand(g) if g.is_polynomial() and sp.count_ops(g) < 200 else g
+        g = sp.expand(g) if g.is_polynomial() and sp.count_ops(g) < _LONG else g
         plain = f.args[0] in self._discrete and all(a.is_Number for a in f.args[1:])
         if plain or not g.free_symbols <= self._discrete:
             return f

@@ -19,7 +19,7 @@ NEGLIGIBLE = 1e-30  # a density so small that no outer integral can notice a fai
 _BLOCK = 2**17  # values held at once
 _OUTER_BLOCK = 2**12
 _MASS = 1e-10  # by how much a density may miss 1
-_UNLIKELY = 1e-40
+_UNLIKELY = 1e-40  # a weight
 _UNDERFLOW = np.float64(1e-295)
 
 
@@ -42,30 +42,31 @@ class Integration:
     @np.errstate(all="ignore")
     def __init__(self, rule: Rule, integrands: Integrands, given: Points | None = None) -> None:
         rule.require_room()
-        self.rule, self._integrands = rule, integrands
-        self.tol = tol = rule.tol
-        count, m = len(next(iter(given.values()))) if given else 1, len(rule.group.monomials)
-        self._most = (
-            min(rule.most_nodes, 10**5 + 500 * rule.least_nodes * count) if given else rule.most_nodes
-        )
-        self._only: tuple[Nodes, Array] | None = None  # the nodes and values, if one batch was all it took
-        self._rows = len(integrands(np.ones((m, 1)), np.ones(1)))
+        self.rule, self._integrands, self.tol = rule, integrands, rule.tol
+        count = len(next(iter(given.values()))) if given else 1
+        self._rows = len(integrands(np.ones((len(rule.group.monomials), 1)), np.ones(1)))
         self._keeps = integrands is squares
-        self.node_count, self._target = 0, tol / (2 + rule.dimension)
+        self._only: tuple[Nodes, Array] | None = None  # the nodes and values, if one batch was all it took
+        self.node_count, self._most = 0, rule.most_nodes
+        if given:  # one hopeless point must not cost as much as a whole integral
+            self._most = min(self._most, 10**5 + 500 * rule.least_nodes * count)
         self._inner_limit = sum(f.node_count for f in rule.computed) + MOST_INNER_NODES
-        self._scale = np.zeros((self._rows, count))
-        roots = Owners(given or {}, np.ones(count), np.ones(count), np.arange(count), np.ones(count))
+        self._target, self._scale = rule.tol / (2 + rule.dimension), np.zeros((self._rows, count))
         # An inner integral is slowest where it matters least. Such points count as lost, until that shows.
         self._least_weight = _UNLIKELY * bool(rule.computed)
+        self._run(Owners(given or {}, np.ones(count), np.ones(count), np.arange(count), np.ones(count)))
+
+    def _run(self, roots: Owners) -> None:
+        rule, tol = self.rule, self.tol
         for _ in range(3 + bool(rule.computed)):
-            self._peak, self.lost = np.zeros(m), np.full(count, _UNDERFLOW)
+            self._peak, self.lost = np.zeros(len(rule.group.monomials)), np.full(len(roots.mass), _UNDERFLOW)
             (self.sums, self.sizes, self.errors), self._leaves = self._level(0, roots)
             unsettled = ((self.errors > tol * self.sizes) & (self.sizes[0] > NEGLIGIBLE)).any()
-            self.errors += (missed := integrands(self._peak[:, None], self.lost))
+            self.errors += (missed := self._integrands(self._peak[:, None], self.lost))
             if self._least_weight and (missed > tol / 10 * self.sizes).any():
                 self._least_weight = 0
                 continue
-            if given:  # a conditional mean may underflow at some of the points, and is then zero
+            if roots.points:  # a conditional mean may underflow at some of the points, and is then zero
                 self.errors[self.errors < 1e-200 * self.sizes[0]] = 0
             if not unsettled or self.node_count > self._most / 3:
                 break
