@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 import sympy as sp
+from scipy import stats
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from hilbert import BadInput, Empirical, apply, column_space, evaluate, indicator, infer, project
@@ -316,3 +317,23 @@ def test_a_large_column_refilled_before_its_first_use_is_noticed(structured):
 def test_a_function_of_the_whole_column_is_refused(f):
     with pytest.raises(BadInput, match="other points"):
         Empirical({"x": np.arange(100.0) ** 2}).var(apply(f, x))
+
+
+def test_a_difference_of_tails_is_evaluated_without_cancelling():
+    points = np.array([-12.0, 0.5, 9.0])
+    mass = (sp.erf(x / sp.sqrt(2)) - sp.erf((x - 1) / sp.sqrt(2))) / 2
+    far = np.abs(points - 0.5)
+    expected = stats.norm.sf(far - 0.5) - stats.norm.sf(far + 0.5)
+    assert np.allclose(evaluate(1 / mass, {x: points}), 1 / expected, rtol=1e-12, atol=0)
+
+
+def test_decimals_add_up_as_written():
+    event = indicator(sp.Eq(x + sp.Symbol("z"), sp.Rational(3, 10)))
+    assert list(evaluate(event, {x: [0.1, 0.1, 0.3], "z": [0.2, 0.2 + 1e-12, 0]})) == [1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "f", [sp.LambertW(x), sp.zeta(x + 1), sp.Si(x), sp.Ci(x), sp.bessely(1, x), sp.airyai(x)]
+)
+def test_special_functions(f):
+    assert evaluate(f, {x: [0.5, 3]}) == pytest.approx([float(f.subs(x, at)) for at in (0.5, 3)], rel=1e-13)

@@ -1,6 +1,7 @@
 """The values of an expression at given points, by walking its tree. No code is generated."""
 
 import functools
+import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 import sympy as sp
 
 from hilbert.ground import special
-from hilbert.ground.errors import BadInput, HilbertError
+from hilbert.ground.arrays import EPS
+from hilbert.ground.errors import BadInput, HilbertError, TooLarge
 from hilbert.ground.printing import text
 from hilbert.probability.levels import Lookup, numeric_names
 from hilbert.probability.variables import Applied
@@ -56,13 +58,16 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     sp.besselk: _special("kv"),
     sp.lowergamma: lambda a, x: special.gammainc(a, x) * special.gamma(a),
     sp.uppergamma: lambda a, x: special.gammaincc(a, x) * special.gamma(a),
+    sp.bessely: _special("yv"),
+    sp.zeta: _special("zeta"),
+    sp.Si: lambda x: special.sici(x)[0],
+    sp.Ci: lambda x: np.where(x > 0, special.sici(x)[1], np.nan),
+    sp.LambertW: lambda x, k=0: np.where((w := special.lambertw(x, int(k))).imag == 0, w.real, np.nan),
     sp.And: _fold(np.logical_and),
     sp.Or: _fold(np.logical_or),
     sp.Xor: _fold(np.logical_xor),
     sp.Not: np.logical_not,
     sp.ITE: np.where,
-    sp.Eq: np.equal,
-    sp.Ne: np.not_equal,
     sp.Lt: np.less,
     sp.Le: np.less_equal,
     sp.Gt: np.greater,
@@ -107,11 +112,22 @@ def _node(expr: sp.Basic, points: Mapping[str, Any], value: Callable[[sp.Basic],
         return result
     if isinstance(expr, sp.Piecewise):
         return _piecewise(expr, value)
+    if isinstance(expr, sp.Eq | sp.Ne):
+        return _equal(expr.args, value) == isinstance(expr, sp.Eq)
     if expr.is_Mul:
         return _product(expr, value)
     if expr.func in _FUNCTIONS and (expr.func is not sp.log or len(expr.args) == 1):
         return _FUNCTIONS[expr.func](*map(value, expr.args))
     return _by_sympy(expr, value)
+
+
+def _equal(sides: Sequence[sp.Expr], value: Callable[[sp.Basic], Any]) -> Any:
+    """Sums and fractions are equal to within their rounding: 0.1 + 0.2 is 3/10."""
+    left, right = map(value, sides)
+    if not any(side.is_Add or (side.is_Rational and not side.is_Integer) for side in sides):
+        return left == right
+    size = sum(np.abs(value(term)) for side in sides for term in sp.Add.make_args(side))
+    return np.abs(left - right) <= np.minimum(4 * EPS * size, 1e-6)
 
 
 def _product(expr: sp.Mul, value: Callable[[sp.Basic], Any]) -> Any:
@@ -182,4 +198,14 @@ def _by_sympy(expr: sp.Basic, value: Callable[[sp.Basic], Any]) -> Any:
             raise BadInput(f"{text(expr)} has no numerical value. Define it, or wrap a function in apply.")
         return float(number) if number.is_extended_real else np.nan
 
-    return np.vectorize(at, otypes=[float])(*map(value, symbols)) if symbols else np.float64(at())
+    if not symbols:
+        return np.float64(at())
+    results, deadline = np.empty((points := np.broadcast(*map(value, symbols))).size), time.monotonic() + 1
+    for i, point in enumerate(points):
+        results[i] = at(*point)
+        if i * 10 < points.size - 10 and time.monotonic() > deadline:
+            raise TooLarge(
+                f"{text(expr)} has no vectorised form, and {points.size:,} points one by one would take over "
+                "ten seconds. Write it with numpy or scipy, and wrap that in apply."
+            )
+    return results.reshape(points.shape)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,12 +15,15 @@ from hilbert.ground.blocks import Block, block_size
 from hilbert.ground.columns import Columns, keys_of
 from hilbert.ground.errors import BadInput
 from hilbert.ground.printing import text
+from hilbert.ground.scalars import exact
 from hilbert.ground.wide import Wide
 from hilbert.probability.evaluation import compute
 from hilbert.probability.expansion import Expansion, centre_of
 from hilbert.probability.levels import numeric_names
 from hilbert.probability.points import DataPoints, Points
-from hilbert.probability.variables import is_several, listed, variable
+from hilbert.probability.variables import Applied, is_several, listed, variable
+
+_MOST_MENDED = 2000  # points, at a few milliseconds each
 
 
 class AtomBlock(Block):
@@ -70,6 +75,8 @@ def values_at_rows(f: sp.Expr, columns: Columns) -> Array:
     arrays, n = numeric_columns(columns, [f]), columns.n
     points, memo = DataPoints(columns, arrays, slice(0, n), (n,)), dict[Any, Any]()
     values = np.broadcast_to(compute(f, points, memo), n)
+    if not f.is_polynomial() and not f.has(Applied):
+        values = _mended(f, values, points, memo)
     require_defined(f, values, points)
     if n == 0 or not _cancels(f, memo):
         return np.array(values, dtype=float)
@@ -82,6 +89,29 @@ def values_at_rows(f: sp.Expr, columns: Columns) -> Array:
         for at in slices
     )
     return np.concatenate([block.combine(W)[0] for block in blocks])
+
+
+def _mended(f: sp.Expr, values: Array, points: Points, memo: dict[Any, Any]) -> Array:
+    """The values, taken again by sympy at points where a difference such as erf(a) − erf(b) cancels."""
+    lost = np.zeros(len(values), bool)
+    for g in memo:
+        if g.is_Add and any(term.has(sp.erf, sp.erfc, sp.exp) for term in g.args):
+            lost |= np.abs(memo[g]) < 1e-5 * functools.reduce(np.maximum, (np.abs(memo[t]) for t in g.args))
+    if not 0 < np.count_nonzero(lost) <= _MOST_MENDED:
+        return values
+    values, formula, symbols = values.copy(), exact(f), list(f.free_symbols)
+
+    @functools.cache
+    def at(point: tuple[float, ...], rough: float) -> float:
+        number = formula.xreplace(dict(zip(symbols, map(sp.Rational, point), strict=True)))
+        with suppress(ArithmeticError, TypeError):  # it is zero, or undefined
+            return float(number.evalf(17, maxn=400, strict=True))
+        return rough
+
+    columns = [points[x.name] for x in symbols]
+    for i in np.flatnonzero(lost):
+        values[i] = at(tuple(column[i] for column in columns), values[i])
+    return values
 
 
 def _cancels(f: sp.Expr, values: dict[Any, Any]) -> bool:

@@ -149,8 +149,14 @@ def polynomials(variables: Any, degree: int) -> list[sp.Expr]:
     degree = count(degree, "degree")
     if (number := math.comb(len(xs) + degree, degree)) > _MOST_MONOMIALS:
         raise TooLarge(f"That is {number:,} monomials; the limit is {_MOST_MONOMIALS:,}. Lower the degree.")
-    factors = (itertools.combinations_with_replacement(xs, d) for d in range(degree + 1))
-    return [sp.Mul(*chosen) for chosen in itertools.chain.from_iterable(factors)]
+    # Each monomial is an earlier one times one power, since sympy is slow to multiply many factors.
+    monomials: dict[tuple[int, ...], sp.Expr] = {(): sp.S.One}
+    for d in range(1, degree + 1):
+        for chosen in itertools.combinations_with_replacement(range(len(xs)), d):
+            first = chosen.index(chosen[-1])
+            power = monomials[chosen[first:]] if first else xs[chosen[-1]] ** d
+            monomials[chosen] = monomials[chosen[:first]] * power if first else power
+    return list(monomials.values())
 
 
 def _holds_rows(fs: Any) -> bool:
