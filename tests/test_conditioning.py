@@ -8,7 +8,7 @@ import sympy as sp
 from sympy import Abs, Max, Min, exp, log, pi, sqrt
 from sympy import Rational as R
 
-from hilbert import Exact, Law, NoClosedForm, indicator, project
+from hilbert import Exact, Law, NoClosedForm, evaluate, indicator, project
 from hilbert.distributions import (
     Bernoulli,
     Beta,
@@ -50,6 +50,10 @@ TEXTBOOK = [
     ({N: Binomial(n, a), K: Binomial(b, a)}, K, K + N, b * (K + N) / (b + n)),
     (dict.fromkeys(FLIPS, Bernoulli(a)), FLIPS[0], sum(FLIPS), sum(FLIPS) / 5),
     (WAITS, X, S, S / 2),
+    (BIVARIATE, X, 1 / (1 + exp(-X - Y)), (X + Y) / 2),
+    ({**SQUARE, A: Bernoulli(U * V)}, U, [A, U * V], (U * V - 1) / log(U * V)),
+    ({U: Gamma(a, b), X: Normal(mu, 1 / sqrt(U)), Y: Normal(X, 1 / sqrt(U))}, X, Y, (mu + Y) / 2),
+    ({X: Gamma(a, b), K: Poisson(X), N: Poisson(2 * X)}, X, K + N, (a + K + N) / (b + 3)),
     (WAITS, X**2, S, S**2 / 3),
     (WAITS, W, [X, S], S - X),
     (WAITS, X, Min(X, W), Min(X, W) + R(1, 2)),
@@ -90,6 +94,11 @@ def test_a_point_mass_beside_a_density(order):
     model = dict([(A, Bernoulli(R(1, 3))), (Y, Normal(1, 1))][::order])
     found = Exact(Law(model)).expect(Y, given=A * Y)
     assert [found.subs({A: value, Y: 5}) for value in (0, 1)] == [1, 5]
+
+
+def test_decimal_atoms_are_found_in_floats():
+    P = Law({X: Finite([0.1, 0.2, 0.3]), Y: Finite([0.1, 0.2])})
+    assert evaluate(Exact(P).expect(X, given=X + Y), {X: [0.1], Y: [0.2]}) == pytest.approx([0.15])
 
 
 def test_a_conditional_mean_is_a_random_variable():

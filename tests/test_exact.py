@@ -15,6 +15,7 @@ from hilbert import (
     Law,
     NoClosedForm,
     NotSquareIntegrable,
+    TooLarge,
     apply,
     indicator,
     polynomials,
@@ -98,6 +99,29 @@ def test_each_fit_has_its_own_conditions():
     assert set(project(U, H.span(X, Y)).conditions) == {sp.Ne(rho, 1), sp.Ne(rho, -1)}
 
 
+def test_conditions_cover_the_target_and_the_denominators():
+    assert project(exp(c * X), formulas({X: Exponential(1)}).span(1)).conditions == (2 * c < 1,)
+    assert project(exp(c * X), formulas({X: Uniform(0, 1)}).span(1)).conditions == (sp.Ne(c, 0),)
+
+
+def test_a_symbolic_cut_holds_at_the_first_count():
+    assert formulas({K: Poisson(b)}).expect(indicator(c < K)).subs(c, 0) == 1 - exp(-b)
+
+
+def test_a_moment_is_needed_only_where_it_counts():
+    assert formulas({A: Bernoulli(R(1, 2)), Y: StudentT(1 + 4 * A)}).expect(A * Y**2) == R(5, 6)
+
+
+def test_the_maximum_of_many():
+    xs = sp.symbols("x:6")
+    assert formulas(dict.fromkeys(xs, Exponential(1))).expect(Max(*xs)) == sp.harmonic(6)
+
+
+def test_too_many_terms_are_refused_before_any_is_integrated():
+    with pytest.raises(TooLarge, match="500"):
+        project(X, formulas({X: Normal(0, 1)}).span([sin(X + j) / (2 + cos(X)) for j in range(501)]))
+
+
 def test_an_ill_conditioned_span():
     fit = project(1 / (1 + X), formulas({X: Uniform(0, 1)}).span(polynomials(X, 12)))
     found = [float(x.evalf(20)) for x in (fit[1], fit[X**12], fit.distance)]
@@ -169,7 +193,7 @@ LINES = [
         Beta(a, b),
         lambda x: x ** (p - 1) * (1 - x) ** (q - 1) / mp.beta(p, q),
         [0, 0.5, 1],
-        [log(X) * log(1 - X), sqrt(X) * (1 - X) ** c, indicator(2 * X < 1)],
+        [log(X / (1 - X)), log(X) * log(1 - X), sqrt(X) * (1 - X) ** c, indicator(2 * X < 1)],
     ),
     (
         Laplace(mu, b),

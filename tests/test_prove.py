@@ -1,7 +1,6 @@
 """Claims about every law: true ones are proved, and their near misses refuted."""
 
 import pickle
-import time
 
 import pytest
 import sympy as sp
@@ -161,7 +160,61 @@ def binary_slope(H):
     return project(Y, H.span(1, D))[D], means[0] - means[1]
 
 
+def outcome_model_is_enough(H):
+    return H.expect(A * (Y - m(1, X)) / g(X) + m(1, X)), H.expect(m(1, X))
+
+
+def neither_model_is_right(H):
+    return H.expect(A * (Y - v(X)) / g(X) + v(X)), H.expect(m(1, X))
+
+
+def the_score_balances(H):
+    return H.expect(Z, given=[A, p(X)]), H.expect(Z, given=p(X))
+
+
+def alike_means(H):
+    return H.expect(g(X) * g(Y)), H.expect(g(X)) ** 2
+
+
+def derivative(H):
+    return H.expect(Y**2).diff(b), 2 * H.expect(X * Y)
+
+
+def absolute_mean(H):
+    return H.expect(sp.Abs(X)), H.expect(X)
+
+
+def uncorrelated(H):
+    return sp.Eq(H.cov(X, Y), 0)
+
+
+def maximum_and_minimum(H):
+    return H.expect(sp.Max(X, Y)) + H.expect(sp.Min(X, Y)), H.expect(X + Y)
+
+
+def tower_through_an_index(H):
+    return H.expect(H.expect(Y, given=[X + Z, X - Z]), given=X * Z), H.expect(Y, given=X * Z)
+
+
+def saturated(H):
+    D = indicator(X > 0)
+    return H.expect(Y, given=D), project(Y, H.span(1, D)).fitted
+
+
+def never_large(H):
+    return H.expect(indicator(X > 10)), 0
+
+
 TRUE = [
+    (outcome_model_is_enough, TREATED),
+    (the_score_balances, Law({(X, Z): Unknown(), A: Bernoulli(p(X))})),
+    (alike_means, Law({X: Normal(0, 1), Y: Normal(0, 1)})),
+    (derivative, HOMOSKEDASTIC),
+    (absolute_mean, Law({X: Unknown()}, assume=[X > 0])),
+    (uncorrelated, Law({X: Unknown(), Y: Unknown(mean=b * X)}, assume=[sp.Eq(b, 0)])),
+    (maximum_and_minimum, ANY),
+    (tower_through_an_index, ANY),
+    (saturated, ANY),
     (frisch_waugh, ANY4),
     (omitted_variable, ANY),
     (tower_of_spans, ANY),
@@ -191,6 +244,12 @@ TRUE = [
     (binary_slope, ANY),
 ]
 FALSE = [
+    (neither_model_is_right, TREATED),
+    (the_score_balances, Law({(X, Z): Unknown(), A: Bernoulli(p(X) / (1 + Z**2))})),
+    (alike_means, Law({X: Normal(0, 1), Y: Normal(X, 1)})),
+    (absolute_mean, ANY),
+    (uncorrelated, LINEAR),
+    (never_large, ANY),
     (frisch_waugh_without_a_control, ANY4),
     (omitted_variable_reversed, ANY),
     (tower_without_nesting, ANY),
@@ -259,10 +318,18 @@ def test_conditions_that_no_law_meets_prove_nothing():
     assert prove(lambda H: (H.expect(Y * X / (X + X**2) * (1 + X)), H.expect(Y)), constant).status != "proved"
 
 
-def test_a_true_claim_past_the_algebra_is_undecided_in_time():
-    start = time.monotonic()
-    verdict = prove(lambda H: (H.expect(sp.sin(X) ** 2) + H.expect(sp.cos(X) ** 2), 1), ANY, time_limit=0.5)
-    assert verdict.status != "refuted" and time.monotonic() - start < 10
+def test_assumptions_that_no_law_meets_prove_nothing():
+    assert prove(absolute_mean, Law({X: Unknown(mean=-1)}, assume=[X > 0])).status == "undecided"
+
+
+def test_conditioning_on_a_multiple_needs_it_to_be_nonzero():
+    verdict = prove(lambda H: (H.expect(X, given=a * X), X), Law({X: Normal(0, 1)}))
+    assert verdict.conditions == (sp.Ne(a, 0),)
+
+
+def test_a_true_claim_past_the_algebra_is_undecided():
+    stein = prove(lambda H: (H.expect(X * g(X)), H.expect(g(X).diff(X))), Law({X: Normal(0, 1)}), 0.5)
+    assert stein.status == "undecided"
 
 
 def test_verdicts_display_and_pickle():

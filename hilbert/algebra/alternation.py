@@ -81,10 +81,8 @@ def _by_sieve(
             error = _lengths(space, space.subtract(fit.images, before)) + lacking / _least_sine(spans)
             relative = np.max(error / np.where(sizes > 0, sizes, 1))
             if relative < reached:
-                reached, best = (
-                    relative,
-                    dict(remainders=fit.remainders, shares=fit.shares, unconverged=error),
-                )
+                reached = relative
+                best = {"remainders": fit.remainders, "shares": fit.shares, "unconverged": error}
             if reached <= space.tolerance or reached < min(relative, noise):
                 break
         before = fit.images

@@ -91,10 +91,10 @@ class _Polynomials:
         if not unit:
             return row, 1, found
         row = [x.quo_ground(unit) for x in row] if unit > 1 else row
+        lowest = list(map(min, zip(*(m for x in row for m in x), strict=True)))
         for factor in candidates:
             if len(factor) == 1:
-                i = max(factor).index(1)
-                if k := min(m[i] for x in row for m in x):
+                if k := lowest[max(factor).index(1)]:
                     row, found[factor] = [x.quo_term((max(factor**k), 1)) for x in row], k
                 continue
             while True:
@@ -113,7 +113,8 @@ class _Polynomials:
         """Clear entry j of row i with row ``by``."""
         pivot = self.split(self.rows[by][j])[1]
         (a, b), _, shared = self.strip([self.rows[by][j], self.rows[i][j]], list(pivot))
-        self.products += len(a) * sum(map(len, self.rows[i])) + len(b) * sum(map(len, self.rows[by]))
+        products = len(a) * sum(map(len, self.rows[i])) + len(b) * sum(map(len, self.rows[by]))
+        self.products += products * (1 + a.ring.ngens // 12)  # each goes through all the generators
         if self.products > MAX_PRODUCTS:
             raise TooLarge(
                 f"Solving these {len(self.rows)} equations in symbols takes more than {MAX_PRODUCTS:,} "
@@ -154,6 +155,11 @@ class _Polynomials:
         return tuple(map(nonzero, kept))
 
 
+def require_exact_terms(k: int) -> None:
+    if k > MAX_TERMS:
+        raise TooLarge(f"Exact arithmetic takes at most {MAX_TERMS} terms, not {k}. Use floats.")
+
+
 def eliminate(M: sp.MatrixBase, nu: sp.MatrixBase) -> Elimination:
     """All solutions of Mα = ν. The pivots are the earliest independent columns.
 
@@ -165,8 +171,7 @@ def eliminate(M: sp.MatrixBase, nu: sp.MatrixBase) -> Elimination:
     ([1/(a + 1), 1/(a + 1)], (Ne(a, 1), Ne(a, -1)))
     """
     k, p = M.cols, nu.cols
-    if k > MAX_TERMS:
-        raise TooLarge(f"Exact arithmetic takes at most {MAX_TERMS} terms, not {k}. Use floats.")
+    require_exact_terms(k)
     entries = [left + right for left, right in zip(M.tolist(), nu.tolist(), strict=True)]
     system: Any = (_Integers if all(x.is_Rational for row in entries for x in row) else _Polynomials)(entries)
     rows, unused = system.rows, list(range(M.rows))

@@ -129,6 +129,15 @@ def nonzero(f: sp.Expr) -> sp.Basic:
     return sp.Ne(rest, -constant / scale, evaluate=False)
 
 
+def linear_root(f: sp.Expr) -> dict[sp.Expr, sp.Expr] | None:
+    """A substitution that holds where f is zero, if f is linear in something."""
+    p = terms(f)
+    for g in sp.ordered(T.generators(p)):
+        if (slope := p.get(frozenset({(g, 1)}))) and not (rest := f - T.rational(slope) * g).has(g):
+            return {g: -rest / T.rational(slope)}
+    return None
+
+
 def tidy(f: sp.Expr) -> sp.Expr:
     """f in lowest terms, and factored where that is shorter.
 

@@ -10,11 +10,14 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
+from hilbert.algebra.elimination import require_exact_terms
 from hilbert.algebra.solution import ExactSolution, Solution, matrix_of, objects
 from hilbert.algebra.space import Vectors
+from hilbert.ground import terms as T
 from hilbert.ground.arrays import Array
 from hilbert.ground.errors import BadInput, NoClosedForm
 from hilbert.ground.scalars import exact
+from hilbert.ground.symbolic import nonzero
 from hilbert.probability.exact import Expectation
 from hilbert.probability.law import Law
 from hilbert.spaces.population import Population
@@ -77,12 +80,14 @@ class Exact(Population):
 
     def solve(self, terms: Vectors, targets: Vectors) -> Solution:
         left, k = self.vectors(terms), len(terms)
+        require_exact_terms(k)
         own = self.own(inputs := left + self.vectors(targets), 2)
         G, assumed = self._gram(own[:k], own, inputs, tidy=False)
         solution = _Solution(self, terms, targets, matrix_of(G[:, :k]), matrix_of(G[:, k:]))
-        solution.conditions = self.conditions(
-            [*assumed, *self.square_integrable(targets), *solution.conditions]
-        )
+        below = {g for x in G.flat if not x.is_Number for m in T.terms(x) for g, e in m if e < 0}
+        defined = [nonzero(g) for g in sp.ordered(below) if g.free_symbols and (g.is_Symbol or g.is_Add)]
+        assumed = [*assumed, *self.square_integrable(targets), *defined]
+        solution.conditions = self.conditions([*assumed, *solution.conditions])
         return solution
 
     def square_integrable(self, fs: Vectors) -> list[sp.Basic]:

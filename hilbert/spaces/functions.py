@@ -64,7 +64,7 @@ class FunctionProjection(Projection):
         sums = [sp.Add(*map(sp.Mul, times, column)) for column in zip(*self.functions, strict=True)]
         if self.unique:
             return sums
-        return [self.space.tidy(sp.piecewise_fold(f) if f.count(sp.Piecewise) <= 2 else f) for f in sums]
+        return [self.space.tidy(sp.piecewise_fold(f) if f.count(sp.Piecewise) == 1 else f) for f in sums]
 
     @cached_property
     def shares(self) -> list[Vectors]:

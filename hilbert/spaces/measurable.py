@@ -5,13 +5,14 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import sympy as sp
 
 from hilbert.algebra.operators import Word
 from hilbert.algebra.projection import Projection
-from hilbert.algebra.space import Form, Vectors, require_terms
+from hilbert.algebra.space import MAX_TERMS, Form, Vectors
 from hilbert.algebra.span import Span
 from hilbert.algebra.subspace import Subspace
 from hilbert.ground.errors import HilbertError, NotConverged, TooLarge, Undecided
@@ -19,6 +20,7 @@ from hilbert.ground.lazy import cached_property
 from hilbert.ground.printing import listing
 from hilbert.ground.scalars import exact
 from hilbert.probability.distribution import Distribution
+from hilbert.probability.exact import Expectation
 from hilbert.probability.exact.information import simplest
 from hilbert.probability.structure import is_spread, possible_values, separated, takes
 from hilbert.probability.variables import polynomials
@@ -59,34 +61,32 @@ class Measurable(FunctionsOf):
         return solved.h.applyfunc(space.tidy).tolist(), solved.unique, [*assumed, *solved.conditions]
 
     def spanning(self) -> Span:
-        levels = self._levels
-        if levels is None:
+        if (cells := self._cells(self.given, MAX_TERMS // len(self.times))) is None:
             raise TooLarge(
-                f"{self!r} has no finite basis that is known. Intersect it with a span, or project on it."
+                f"{self!r} has no finite basis that is known, or none of at most {MAX_TERMS:,} vectors. "
+                "Intersect it with a span, or project on it."
             )
-        require_terms(math.prod(map(len, levels)) * len(self.times))
-        return Span(self.space, [sp.Mul(b, *cell) for cell in itertools.product(*levels) for b in self.times])
+        return Span(self.space, [b * cell for cell in cells for b in self.times])
 
-    @cached_property
-    def _levels(self) -> list[list[sp.Expr]] | None:
-        """For each given variable, the indicators of its values, if these are finitely many."""
-        law = self.space.law
-        values = [possible_values(law, law.variable(g)) for g in self.given]
-        if any(each is None for each in values):
+    def _values(self, g: sp.Expr) -> list[sp.Expr] | None:
+        return possible_values(self.space.law, self.space.law.variable(g))
+
+    def _cells(self, given: Sequence[sp.Expr], most: int) -> list[sp.Expr] | None:
+        """The indicators of the values that these variables can take together, if there are that few."""
+        levels = [[takes(g, v, values) for v in values] for g in given if (values := self._values(g))]
+        if len(levels) < len(given) or math.prod(map(len, levels)) > most:
             return None
-        return [
-            [takes(g, value, each) for value in each]
-            for g, each in zip(self.given, values, strict=True)
-            if each
-        ]
+        return [sp.Mul(*cell) for cell in itertools.product(*levels)]
 
     @cached_property
     def dim(self) -> Any:
-        if self._levels is not None:
-            return self.spanning().dim
+        if (cells := self._cells(self.given, MAX_TERMS)) is not None:
+            return sum(Span(self.space, [b * cell for b in self.times]).dim for cell in cells)
         law = self.space.law
         everywhere = not any(b.has(sp.Piecewise) for b in self.times)
-        if everywhere and any(is_spread(law, law.variable(g)) for g in self.given):
+        if everywhere and any(
+            self._values(g) is None and is_spread(law, law.variable(g)) for g in self.given
+        ):
             return math.inf if self.is_plain or Span(self.space, self.times).dim else 0
         raise Undecided(
             f"It is not known how many values {listing(self.given)} can take. Use a span of indicators."
@@ -95,19 +95,16 @@ class Measurable(FunctionsOf):
     def pieces(self, v: sp.Expr) -> Vectors:
         if not self.is_plain or not all(g.is_Symbol for g in self.given):
             return [v, *(self.times if self.is_plain else ())]
-        terms = (
-            sp.Add.make_args(sp.expand_mul(v)) if not v.is_polynomial() else sp.Add.make_args(sp.expand(v))
-        )
+        terms = sp.Add.make_args(sp.expand(v) if v.is_polynomial() else sp.expand_mul(v))
         return [sp.S.One, *(term.as_independent(*self.given, as_Add=False)[1] for term in terms)]
 
     def sieve(self, degree: int) -> Vectors | None:
-        random = [
-            g for g in self.given if possible_values(self.space.law, self.space.law.variable(g)) is None
-        ]
-        few = self.space.functions_of([g for g in self.given if g not in random], times=self.times)
-        if math.comb(degree + len(random), degree) * len(terms := few.spanning().terms) > _SIEVE:
+        spread = [g for g in self.given if self._values(g) is None]
+        room = _SIEVE // (math.comb(degree + len(spread), degree) * len(self.times))
+        if (cells := self._cells([g for g in self.given if g not in spread], room)) is None:
             return None
-        return [b * f for b in terms for f in (polynomials(random, degree) if random else [1])]
+        powers = polynomials(spread, degree) if spread else [1]
+        return [b * cell * f for b in self.times for cell in cells for f in powers]
 
     def words(self) -> list[tuple[Any, Word]]:
         law = self.space.law
@@ -120,18 +117,14 @@ class Measurable(FunctionsOf):
         """If what is given differs only by finite variables, the projectors commute with multiplication by
         functions of the rest. Over those functions, the factors on each cell generate all the subspaces.
         """
-        law, parts = self.space.law, [U for U in others if isinstance(U, Measurable)]
+        parts = [U for U in others if isinstance(U, Measurable)]
         common = [g for g in self.given if all(g in U.given for U in parts)]
         vectors = []
         for U in parts:
-            extra = [g for g in U.given if g not in common]
-            values = [possible_values(law, law.variable(g)) for g in extra]
-            if len(parts) < len(others) or None in values or math.prod(len(v or ()) for v in values) > _CASES:
+            cells = self._cells([g for g in U.given if g not in common], _CASES)
+            if cells is None or len(parts) < len(others):
                 return None
-            levels = [
-                [takes(g, v, each) for v in each] for g, each in zip(extra, values, strict=True) if each
-            ]
-            vectors += [sp.Mul(b, *cell) for cell in itertools.product(*levels) for b in U.times]
+            vectors += [b * cell for cell in cells for b in U.times]
         return list(dict.fromkeys(vectors))
 
     def product(self, other: Subspace) -> Subspace | None:
@@ -187,22 +180,19 @@ class Measurable(FunctionsOf):
     def _determines(self, fs: Sequence[sp.Expr]) -> bool:
         """Whether each of fs is plainly a function of the given variables."""
         law = self.space.law
-        given = self.space.own(self.given)
-        known = {g: sp.Dummy() for g in (*given, *simplest(given, {*law.coordinates}))}
-        rest = [
-            law.variable(f) for f in fs if law.variable(f).xreplace(known).free_symbols & set(law.coordinates)
-        ]
+        own = self.space.own(self.given)
+        given = simplest([exact(g) for g in own], {*law.coordinates})
+        known = {g: sp.Dummy() for g in (*own, *given)}
+        rest = [exact(f) for f in self.space.own(fs) if f.xreplace(known).free_symbols & {*law.coordinates}]
         if not rest:
             return True
-        try:
-            return bool(
-                self.space.is_exact
-                and self.space.vanish(
-                    self.space.subtract(rest, self.space.conditional(rest, self.given)), rest
-                )
-            )
-        except HilbertError:
-            return False
+        with suppress(HilbertError):  # in floats too, only a formula can show it
+            formulas = Expectation(law, time_limit=0)
+            means = formulas.given(rest, given)
+            self.space.conditions(formulas.conditions)  # for a proof to note
+            gaps = (self.space.weight * (f - mean) for f, mean in zip(rest, means, strict=True))
+            return all(map(formulas.is_zero, gaps))
+        return False
 
     def _holds(self, fs: Sequence[sp.Expr]) -> bool:
         return (

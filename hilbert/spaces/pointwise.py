@@ -10,9 +10,8 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from hilbert.algebra.elimination import eliminate
-from hilbert.ground import terms as T
 from hilbert.ground.errors import HilbertError, TooLarge
-from hilbert.ground.symbolic import is_free
+from hilbert.ground.symbolic import is_free, linear_root
 from hilbert.probability.distribution import Distribution
 from hilbert.probability.evaluation import compute
 from hilbert.probability.exact.kinks import first_kink, indicator
@@ -62,7 +61,7 @@ class Pointwise:
             if self._is_open(f):
                 self.conditions += [condition] * self.space.is_exact
             elif not (self._is_continuous(f) or self._is_null(where * indicator(sp.Eq(f, 0)))):
-                self.unique, at = False, _root(f)
+                self.unique, at = False, linear_root(f)
                 if at is None:
                     self.conditions.append(condition)
                 elif h.xreplace(at).has(sp.nan, sp.zoo):
@@ -120,15 +119,6 @@ class Pointwise:
 def _first_test(M: sp.Matrix) -> sp.Basic | None:
     conditions = (pair.cond for g in sp.ordered(M.atoms(sp.Piecewise)) for pair in g.args)
     return next((test for condition in conditions for test in sp.ordered(condition.atoms(Relational))), None)
-
-
-def _root(f: sp.Expr) -> dict[sp.Expr, sp.Expr] | None:
-    """A substitution that holds where f is zero."""
-    p = T.terms(f)
-    for g in sp.ordered(T.generators(p)):
-        if (slope := p.get(frozenset({(g, 1)}))) and not (rest := f - T.rational(slope) * g).has(g):
-            return {g: -rest / T.rational(slope)}
-    return None
 
 
 def _either(yes: sp.Matrix, test: sp.Basic, no: sp.Matrix) -> sp.Matrix:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 
+from hilbert.algebra.solution import tidied
 from hilbert.algebra.space import Space, Vectors
 from hilbert.algebra.user import adapt
 from hilbert.ground.errors import BadInput, Undecided
@@ -77,9 +78,13 @@ def _at_least(a: Any, b: Any, size: Any, tolerance: float) -> bool:
     difference = a - b
     if isinstance(difference, float) or difference.is_number:
         return bool(difference > 0)
-    if (sign := sp.factor(difference).is_nonnegative) is None:
+    if (sign := sp.factor(_real(difference)).is_nonnegative) is None:
         raise Undecided("The sign depends on the parameters.")
     return bool(sign)
+
+
+def _real(f: sp.Expr) -> sp.Expr:
+    return f.xreplace({x: sp.Dummy(real=True) for x in f.free_symbols if x.is_real is None})
 
 
 def verify(fit: Any) -> Checks:
@@ -186,9 +191,14 @@ def check_axioms(space: Any, vectors: Any) -> Checks:
             scale = np.where(lengths > 0, lengths, 1)
             S = G.astype(float) / np.outer(scale, scale)
             return bool(np.linalg.eigvalsh(S + S.T).min() >= -k * tolerance)
-        if (verdict := sp.Matrix(G + G.T).is_positive_semidefinite) is None:
-            raise Undecided("The sign depends on the parameters.")
-        return bool(verdict)
+        # Symmetric elimination: each pivot is nonnegative, and a zero one has a zero row.
+        S = tidied(G + G.T)
+        while S.size:
+            pivot, row = S[0, 0], S[0, 1:]
+            if not _at_least(pivot, 0, 0, 0) or (is_zero(pivot) and not all(map(is_zero, row))):
+                return False
+            S = tidied(S[1:, 1:] - (0 if is_zero(pivot) else np.outer(row, row) / pivot))
+        return True
 
     def each(check: Callable[[int, int], bool]) -> Callable[[], bool]:
         return lambda: all(itertools.starmap(check, pairs))

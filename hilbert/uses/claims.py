@@ -22,6 +22,7 @@ from hilbert.probability.variables import indicator
 from hilbert.spaces.exact import Exact
 
 Claim = Callable[[Exact], Any]
+_TRUTH = bool | np.bool_ | sp.logic.boolalg.BooleanAtom
 
 
 class Recording(Exact):
@@ -32,6 +33,11 @@ class Recording(Exact):
         self.change = change
         self.needs: list[sp.Basic] = []
         self.ranks: list[int] = []
+
+    def conditional(self, fs: Sequence[sp.Expr], given: Sequence[sp.Expr]) -> list[sp.Expr]:
+        means = super().conditional(fs, given)
+        self.assumed()
+        return means
 
     def variable(self, f: Any) -> sp.Expr:
         f = super().variable(f)
@@ -65,8 +71,8 @@ class Recording(Exact):
 
     def sides(self, claim: Claim) -> tuple[Any, Any]:
         sides = claim(self)
-        if isinstance(sides, sp.Eq | bool):
-            sides = (sides, True) if isinstance(sides, bool) else sides.args
+        if isinstance(sides, sp.Eq | _TRUTH):
+            sides = sides.args if isinstance(sides, sp.Eq) else (sides, True)
         if not isinstance(sides, tuple | list) or len(sides) != 2:
             raise BadInput("A claim returns the two things that are said to be equal: `return left, right`.")
         return sides[0], sides[1]
@@ -117,7 +123,7 @@ class Recording(Exact):
 
 
 def entries(side: Any) -> list[Any]:
-    if isinstance(side, bool | np.bool_ | sp.logic.boolalg.BooleanAtom):
+    if isinstance(side, _TRUTH):
         return [bool(side)]
     if isinstance(side, sp.MatrixBase | list | tuple | np.ndarray | sp.Tuple):
         return [x for item in side for x in entries(item)]

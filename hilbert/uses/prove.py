@@ -20,7 +20,7 @@ from hilbert.ground.timelimit import OutOfTime, within
 from hilbert.probability.law import Law
 from hilbert.spaces.exact import Exact
 from hilbert.uses.claims import Claim, Recording, entries
-from hilbert.uses.specimens import Specimen
+from hilbert.uses.specimens import Specimen, fixed_values
 
 T = TypeVar("T")
 Plan = Iterable[tuple[int, bool]]  # for each example, the points of an Unknown, and whether it is dependent
@@ -107,7 +107,8 @@ class _Search:
 
     def _algebra(self) -> tuple[sp.Basic, ...] | None:
         """The conditions under which the sides are one formula, if they are."""
-        H = Recording(self.P)
+        fixed = fixed_values(self.P)
+        H = Recording(self.P.subs(fixed), lambda f: f.xreplace(fixed)) if fixed else Recording(self.P)
         try:
             if H.agree(*H.sides(self.claim)):
                 return H.provisos
@@ -147,7 +148,10 @@ class _Search:
         return False
 
     def _satisfiable(self, conditions: Sequence[sp.Basic]) -> bool:
-        return not conditions or any(_obeys(H, conditions) for _, H in self._specimens(_RICH))
+        constrained = any(not c.free_symbols.isdisjoint(self.P.coordinates) for c in self.P.stated)
+        return not (conditions or constrained) or any(
+            _obeys(H, conditions) for _, H in self._specimens(_RICH)
+        )
 
 
 def _obeys(H: Recording, conditions: Sequence[sp.Basic]) -> bool:

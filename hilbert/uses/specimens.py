@@ -13,6 +13,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from hilbert.ground.errors import HilbertError
+from hilbert.ground.symbolic import linear_root
 from hilbert.probability.distribution import Distribution
 from hilbert.probability.exact import Expectation
 from hilbert.probability.exact.facts import Facts
@@ -35,6 +36,17 @@ _GRIDS: list[Sequence[Any]] = [
 ]
 
 
+def fixed_values(P: Law) -> dict[sp.Symbol, sp.Expr]:
+    """The parameters that the law's assumptions set equal to something, in terms of the others."""
+    values: dict[sp.Symbol, sp.Expr] = {}
+    for claim in P.stated:
+        if isinstance(claim, sp.Eq) and claim.free_symbols <= set(P.parameters):
+            root = linear_root((claim.lhs - claim.rhs).xreplace(values)) or {}
+            root = {x: value for x, value in root.items() if x.is_Symbol}
+            values = {x: value.xreplace(root) for x, value in values.items()} | root
+    return values
+
+
 class Specimen:
     """One such law at random, with about this many points for each `Unknown`.
 
@@ -47,6 +59,7 @@ class Specimen:
         self.grid = _GRIDS[max(seed - 6, 0) % len(_GRIDS)]
         self.values: dict[Any, sp.Expr] = {}
         self.values |= next(Setting(P, 0).facts_of([]).specimens(P.parameters, seed), {})
+        self.values |= {x: value.xreplace(self.values) for x, value in fixed_values(P).items()}
         self._steps: list[Step] = []
         for step in P.steps:
             if isinstance(step.rule, Unknown):

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 import sympy as sp
@@ -96,9 +98,8 @@ class Bayes(NamedTuple):
         else:
             raise NoFormula
 
-    @staticmethod
     def _solved(
-        rule: Univariate, x: sp.Symbol, e: sp.Expr, value: sp.Expr, facts: Facts
+        self, rule: Univariate, x: sp.Symbol, e: sp.Expr, value: sp.Expr, facts: Facts
     ) -> Iterator[tuple[sp.Expr, sp.Expr]]:
         """Each x at which e has the value, and the density of e that comes from there."""
         slope = e.diff(x)
@@ -106,6 +107,7 @@ class Bayes(NamedTuple):
             raise NoFormula
         if slope.free_symbols & facts.whole and not facts.sign(slope):
             raise NoFormula
+        self.chain.setting.assume_nonzero(slope)
         (low, high), inside = rule.support, sp.Le if rule.discrete else sp.Lt
         for root, condition in solutions(e, x, value):
             if (density := rule.density(root)) is None:
@@ -169,8 +171,33 @@ class Bayes(NamedTuple):
                 curve = sp.interpolate(points[: degree + 1], self.values[varying[0]])
                 if all(tidy(curve.subs(self.values[varying[0]], v) - r) == 0 for v, r in points):
                     return curve
-        *first, (_, last) = sorted(ratios.items(), key=lambda pair: sp.default_sort_key(pair[0]))
-        return sp.Piecewise(*((r, self._event(case)) for case, r in first), (last, True))
+        ordered = sorted(ratios, key=sp.default_sort_key)
+        if len(varying) == 1 and _are_fractions(columns[k := varying[0]]):
+            ordered.sort(key=itemgetter(k))
+            events = [self.values[k] < (a[k] + b[k]) / 2 for a, b in pairwise(ordered)]
+        else:
+            events = [
+                sp.And(*(_near(self.values[k], case[k], columns[k]) for k in varying)) for case in ordered
+            ]
+        values = [ratios[case] for case in ordered]
+        if len(varying) > 1 and len(set(values)) < len(values):  # sympy would merge these cases at length
+            return sp.Add(*map(sp.Mul, values, map(indicator, events)))
+        return sp.Piecewise(*zip(values[:-1], events, strict=False), (values[-1], True))
+
+
+def _are_fractions(values: set[sp.Expr]) -> bool:
+    """Whether these are numbers that floats may miss, as 0.1 + 0.2 misses 0.3."""
+    return all(v.is_comparable for v in values) and not all(v.is_Integer for v in values)
+
+
+def _near(s: sp.Expr, value: sp.Expr, values: set[sp.Expr]) -> sp.Basic:
+    """That s has this one of its values, in a form that holds in floats too."""
+    if not _are_fractions(values):
+        return sp.Eq(s, value)
+    below, above = ([v for v in values if side * (v - value) > 0] for side in (-1, 1))
+    return sp.And(
+        s > (max(below) + value) / 2 if below else True, s < (min(above) + value) / 2 if above else True
+    )
 
 
 def _ratio(top: sp.Expr, bottom: sp.Expr, facts: Facts, smooth: list[sp.Expr]) -> sp.Expr | None:

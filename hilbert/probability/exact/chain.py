@@ -18,9 +18,10 @@ from hilbert.probability.exact.kinks import Diverges, NoFormula
 from hilbert.probability.exact.line import Line
 from hilbert.probability.exact.normal import Gaussian
 from hilbert.probability.exact.setting import Setting, outcomes, substituted
-from hilbert.probability.exact.unknown import expected, is_opaque
+from hilbert.probability.exact.unknown import Expected, expected, is_opaque
 from hilbert.probability.families.density import Density
 from hilbert.probability.families.foreign import Scipy
+from hilbert.probability.families.line import Normal
 from hilbert.probability.families.multinormal import MultivariateNormal
 from hilbert.probability.families.unknown import Unknown
 from hilbert.probability.steps import Step
@@ -93,11 +94,25 @@ class Chain:
                     T.accumulate(total, mean, m, c)
             except NoFormula:
                 T.accumulate(left, coefficient, atom)
+        if left and not whole and (by_parent := self._by_parent(left, step)) is not None:
+            return T.settle(T.accumulate(total, by_parent))
         # Terms without a formula of their own may have one together.
         for m, part in T.group(T.lowest(left), lambda g: not is_here(g)).items() if left else ():
             c, _ = T.content([part])
             T.accumulate(total, self._stubborn(T.expression(part) / T.rational(c), step), m, c)
         return T.settle(total) if any(not g.is_Symbol for m in total for g, _ in m) else total
+
+    def _by_parent(self, p: Terms, step: Step) -> Terms | None:
+        """For each value of a parent in turn: A·Y² has a mean even if Y² has none where A is 0."""
+        f = T.expression(p)
+        parents = sp.ordered(f.free_symbols & step.rule.free_symbols - {*step.symbols})
+        if (x := next(filter(self.setting.few_values, parents), None)) is None:
+            return None
+        total: Terms = {}
+        for v, where in self.setting.few_values(x).items():
+            case = Chain([substituted(step, {x: v})], self.setting, self._facts, self.later)
+            T.accumulate(total, T.multiply(T.terms(where), case.mean(_defined(f.xreplace({x: v})))))
+        return total
 
     def _stubborn(self, f: sp.Expr, step: Step) -> Terms:
         if (f, step.symbols) not in self._memo:
@@ -210,6 +225,9 @@ class Chain:
         others = (f.free_symbols & coordinates) - set(step.symbols)
         if not f.free_symbols.isdisjoint(self.later) or not coordinates.issuperset(step.symbols):
             raise NoFormula
+        if not others and not isinstance(step.rule, Unknown) and not self.setting.parents(step):
+            twin = next((s for s in self.setting.law.steps if s.rule == step.rule), step)
+            f = f if f.has(Expected) else f.xreplace(dict(zip(step.symbols, twin.symbols, strict=True)))
         return expected(T.terms(f), frozenset(others | self.setting.parents(step)), coordinates)
 
     def _by_cases(self, f: sp.Expr, step: Step, stubborn: bool, facts: Facts) -> sp.Expr:
@@ -232,6 +250,9 @@ class Chain:
                 f = Line(x, None, False, require, resort).over(facts.refine(f), low, high, facts)
             return f
         steps = Gaussian.of(step, f.free_symbols).steps()
+        if f.has(sp.Piecewise, sp.sign, sp.Heaviside):  # whose mean can jump where a variance vanishes
+            for _, rule in steps:
+                self.setting.assume_nonzero(rule.parameters[1] ** 2 if isinstance(rule, Normal) else sp.S.One)
         known = facts.assuming(*self.setting.margins(steps))
         return T.expression(Chain(steps, self.setting, lambda: known).mean(T.terms(f)))
 

@@ -213,6 +213,7 @@ class Conditioning:
             },
         )
         for s in observed:
+            self.setting.assume_nonzero(law.cov[s, s])
             law = law.given(s, s)
         single = law.steps()
         facts = self.setting.facts_of([]).assuming(*self.setting.margins(single))

@@ -12,7 +12,7 @@ from sympy.core.relational import Relational
 from hilbert.ground import terms as T
 from hilbert.ground.errors import NoClosedForm, NotSquareIntegrable, Undecided
 from hilbert.ground.printing import text
-from hilbert.ground.symbolic import is_zero, tidy, written
+from hilbert.ground.symbolic import is_zero, nonzero, tidy, written
 from hilbert.probability.distribution import Distribution, Univariate
 from hilbert.probability.exact.chain import Chain
 from hilbert.probability.exact.conditioning import Conditioning
@@ -61,7 +61,7 @@ class Expectation:
 
     def _begin(self) -> None:
         """A request has its own time, and its own conditions, which remembered answers would hide."""
-        if self._setting.required:
+        if self._setting.required or self._setting.nonzero:
             self._forget()
         self._setting.spent = 0.0
 
@@ -75,7 +75,7 @@ class Expectation:
         for margin in list(kept):
             if self._setting.facts.assuming(*(m for m in kept if m != margin)).holds(*margin):
                 kept.remove(margin)
-        return tuple(margin.claim for margin in kept)
+        return *(margin.claim for margin in kept), *map(nonzero, self._setting.nonzero)
 
     def of(self, fs: Sequence[sp.Expr]) -> list[sp.Expr]:
         self._begin()

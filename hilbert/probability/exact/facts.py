@@ -81,6 +81,8 @@ class Facts:
             c = coefficients(value, x) or []
             if len(c) == 2 and c[1].is_number:
                 side, end = (1 if c[1] > 0 else -1), -c[0] / c[1]
+                if strict and x in self.whole and end.is_Integer:
+                    end, strict = end + side, False
                 if Margin(end, strict) not in found.setdefault((x, side), []):
                     found[x, side].append(Margin(end, strict))
                     todo += [Margin(side * (b - end), strict or s) for b, s in found.get((x, -side), [])]

@@ -9,9 +9,11 @@ from operator import methodcaller
 from typing import TypeVar
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from hilbert.ground.errors import NoClosedForm
 from hilbert.ground.lazy import cached_property
+from hilbert.ground.symbolic import nonzero_factors
 from hilbert.ground.timelimit import OutOfTime, within
 from hilbert.probability.distribution import Distribution, Univariate
 from hilbert.probability.exact.facts import Facts, Margin
@@ -73,6 +75,7 @@ class Setting:
         self.law, self.time_limit = law, time_limit
         self.coordinates = frozenset(law.coordinates)
         self.required: list[Margin] = []
+        self.nonzero: list[sp.Expr] = []
         self._few: dict[sp.Symbol, dict[sp.Expr, sp.Expr]] = {}
         self.spent = 0.0  # by sympy's integrator, on the present request
 
@@ -164,6 +167,13 @@ class Setting:
                 raise NoFormula
             if (margin := self.facts.reduced(margin)) not in self.required:
                 self.required.append(margin)
+
+    def assume_nonzero(self, f: sp.Expr) -> None:
+        """The answer at hand may fail for values of the parameters at which f is zero."""
+        for g in nonzero_factors(f) if not f.is_number else ():
+            is_open = g.has(AppliedUndef) or not g.free_symbols <= self.coordinates
+            if is_open and not g.atoms(sp.Dummy) and g not in self.nonzero and not self.facts.sign(g):
+                self.nonzero.append(g)
 
     def require_claim(self, claim: sp.Basic, facts: Facts) -> None:
         if claim is sp.false:
