@@ -190,6 +190,8 @@ def _by_sympy(expr: sp.Basic, value: Callable[[sp.Basic], Any]) -> Any:
     """The slow way, point by point, for a function that numpy and scipy lack."""
     if isinstance(expr, sp.Derivative | sp.Sum) and not (done := expr.doit()).has(expr.func):
         return value(done)
+    if isinstance(expr, sp.Derivative | sp.Subs):
+        raise BadInput(f"{text(expr)} has no formula. Take a difference quotient with .subs instead.")
     symbols = list(expr.free_symbols)
 
     def at(*point: float) -> float:
