@@ -142,9 +142,11 @@ def check(seed, wild=False):
         return counts
     if Exact in fits and (fit := fits.get(Quadrature)):
         miss = abs(fit.coef - truth)
-        # A coefficient's natural size: that which would move the fit by the length of the target.
+        # A coefficient's natural size: that which would move the fit by the length of the target,
+        # or by that of its terms if they cancel, as Y − Y² does for a Bernoulli Y.
         exact_gram = fits[Exact].gram.evalf(80)
-        sizes = fit.space.norm(target) * np.sqrt(np.array(exact_gram.inv("LU").diagonal(), dtype=float)[0])
+        length = fit.space.norm(target) or sum(map(fit.space.norm, target.args))
+        sizes = length * np.sqrt(np.array(exact_gram.inv("LU").diagonal(), dtype=float)[0])
         counts["compared with Exact"] += 1
         counts["within 10 error estimates"] += bool((miss <= 10 * fit.error).all())
         counts["wrong"] += bool((miss > 1e-11 * sizes).any())
