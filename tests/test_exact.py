@@ -117,6 +117,12 @@ def test_the_maximum_of_many():
     assert formulas(dict.fromkeys(xs, Exponential(1))).expect(Max(*xs)) == sp.harmonic(6)
 
 
+def test_the_cosine_of_a_long_sum():
+    xs = sp.symbols("x:20")
+    mean = formulas(dict.fromkeys(xs, Uniform(-1, 1))).expect(cos(sum(xs)))
+    assert float(mean) == pytest.approx(np.sin(1) ** 20, rel=1e-12)
+
+
 def test_too_many_terms_are_refused_before_any_is_integrated():
     with pytest.raises(TooLarge, match="500"):
         project(X, formulas({X: Normal(0, 1)}).span([sin(X + j) / (2 + cos(X)) for j in range(501)]))

@@ -22,7 +22,16 @@ from hilbert import (
     sandwich,
     verify,
 )
-from hilbert.distributions import Bernoulli, Density, Finite, MultivariateNormal, Normal, Poisson, Unknown
+from hilbert.distributions import (
+    Bernoulli,
+    Density,
+    Finite,
+    MultivariateNormal,
+    Normal,
+    Poisson,
+    Uniform,
+    Unknown,
+)
 
 A, K, U, V, W, X, Y, Z = sp.symbols("A K U V W X Y Z")
 a, b, rho, sigma = sp.symbols("a b rho sigma")
@@ -71,6 +80,14 @@ def test_a_factor_that_vanishes_with_positive_probability():
     for g in W, Max(X, 0), indicator(X > 0):
         assert H.expect(project(Y, F(g, times=g)).fitted) == R(3, 2)
     assert project(Y, Exact(Law({(X, Y): Unknown()})).functions_of(X, times=X)).conditions == (sp.Ne(X, 0),)
+
+
+def test_a_weight_that_vanishes_in_places():
+    H = Exact(Law(dict.fromkeys((U, V), Uniform(0, 1)))).weighted(indicator(R(3, 2) < U + V))
+    assert project(U, H.functions_of(V)).distance ** 2 == R(1, 96)
+    H = Exact(Law({K: Poisson(2)})).weighted(indicator(K < 2))
+    with pytest.raises(Undecided):
+        _ = H.functions_of(K) == H.span(1, K)
 
 
 def test_a_sum_of_varying_coefficients():

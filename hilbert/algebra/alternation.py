@@ -39,10 +39,8 @@ def alternate(U: Subspace, parts: Sequence[Subspace], targets: Vectors, form: Fo
     missed = [part.fit(remainders).images for part in parts[:-1]]
     if all(_vanish(images, targets, U) for images in missed):
         return Projection(U, targets, form, remainders=remainders, shares=shares, assumed=assumed)
-    spans = [part.short for part in parts]
-    if any(spans):
-        fit = total([span or part for span, part in zip(spans, parts, strict=True)]).fit(targets)
-        return Projection(U, targets, form, **fit.known("remainders", "shares"))
+    if (direct := shortened(parts)) is not None:
+        return Projection(U, targets, form, **direct.fit(targets).known("remainders", "shares"))
     if not getattr(space, "is_exact", False):
         with suppress(NotSquareIntegrable):  # polynomials, under heavy tails
             if (rest := _by_sieve(U, parts, remainders, missed, targets)) is not None:
@@ -56,6 +54,12 @@ def alternate(U: Subspace, parts: Sequence[Subspace], targets: Vectors, form: Fo
         return within(_SECONDS / (1 if closed else 20), lambda: _krylov(U, parts, targets, form, start))
     except (OutOfTime, NoClosedForm) as error:
         raise _no_closed_form(U) from error
+
+
+def shortened(parts: Sequence[Subspace]) -> Subspace | None:
+    """The same sum with spans for the parts that have few dimensions, if any has."""
+    spans = [part.short for part in parts]
+    return total([span or part for span, part in zip(spans, parts, strict=True)]) if any(spans) else None
 
 
 def _by_sieve(
@@ -89,7 +93,7 @@ def _by_sieve(
     if best and reached > max(space.tolerance, noise):
         raise NotConverged(
             f"The iteration for {U!r} reached a relative error of {reached:.1e} only. {_REMEDY}, or "
-            f"accept that error with Quadrature(P, tol={reached:.0e})."
+            f"accept such an error with Quadrature(P, tol={reached / 50:.0e})."
         )
     return best or None
 

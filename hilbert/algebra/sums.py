@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hilbert.algebra.alternation import alternate
+from hilbert.algebra.alternation import alternate, shortened
 from hilbert.algebra.operators import Word, commuting_product
 from hilbert.algebra.projection import LinearProjection, Projection
 from hilbert.algebra.space import Form, Vectors
@@ -83,8 +83,10 @@ class Sum(Subspace):
             return self.span.dim
         if any(part.dim == math.inf for part in self.others):
             return math.inf
+        if self._iterates and self._complements:
+            return self.perp_parts().perp.dim
         if self._iterates:
-            return self.spanning().dim if not self._complements else self.perp_parts().perp.dim
+            return (shortened(self.parts) or self.spanning()).dim
         return self.absorbed.dim + self._beyond.dim
 
     @property
@@ -99,8 +101,10 @@ class Sum(Subspace):
         return first
 
     def leverages(self) -> Array:
-        if not self.others or self._iterates:
-            return self.spanning().leverages()
+        if not self.others:
+            return self.span.leverages()
+        if self._iterates:
+            return (shortened(self.parts) or self.spanning()).leverages()
         return self.absorbed.leverages() + (self._beyond.leverages() if len(self.span.terms) else 0)
 
     def words(self) -> list[tuple[Any, Word]]:

@@ -55,6 +55,7 @@ class FunctionProjection(Projection):
     """`functions[j][l]` multiplies bⱼ in the projection of target l."""
 
     subspace: FunctionsOf
+    space: Any
     functions: list[list[sp.Expr]]
     unique = True
 

@@ -22,6 +22,7 @@ from hilbert.ground.scalars import exact
 from hilbert.probability.distribution import Distribution
 from hilbert.probability.exact import Expectation
 from hilbert.probability.exact.information import simplest
+from hilbert.probability.exact.kinks import first_kink
 from hilbert.probability.structure import is_spread, possible_values, separated, takes
 from hilbert.probability.variables import polynomials
 from hilbert.spaces.functions import FunctionProjection, FunctionsOf
@@ -83,10 +84,11 @@ class Measurable(FunctionsOf):
         if (cells := self._cells(self.given, MAX_TERMS)) is not None:
             return sum(Span(self.space, [b * cell for b in self.times]).dim for cell in cells)
         law = self.space.law
-        everywhere = not any(b.has(sp.Piecewise) for b in self.times)
-        if everywhere and any(
-            self._values(g) is None and is_spread(law, law.variable(g)) for g in self.given
-        ):
+        spread = [g for g in self.space.own(self.given) if self._values(g) is None and is_spread(law, g)]
+        if first_kink(sp.Tuple(self.space.weight, *self.times)) is not None:  # few values may be left
+            rules = {g: law.step(g).rule for g in spread if g.is_Symbol}
+            spread = [g for g, rule in rules.items() if isinstance(rule, Distribution) and not rule.discrete]
+        if spread:
             return math.inf if self.is_plain or Span(self.space, self.times).dim else 0
         raise Undecided(
             f"It is not known how many values {listing(self.given)} can take. Use a span of indicators."

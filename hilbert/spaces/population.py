@@ -42,7 +42,8 @@ class Population(L2):
     def __init__(self, law: Law) -> None:
         if not isinstance(law, Law):
             raise BadInput(
-                f"{type(self).__name__} needs a Law, such as Law({{X: Normal(0, 1)}}). For data, use Empirical."
+                f"{type(self).__name__} needs a Law, such as Law({{X: Normal(0, 1)}}). "
+                "For data, use Empirical."
             )
         self.law, self.weight, self.base = law, sp.S.One, self
 
@@ -79,8 +80,8 @@ class Population(L2):
             names = self.law.symbols
             if strangers := sorted({x.name for x in variable(f).free_symbols} - names.keys()):
                 raise BadInput(
-                    f"The law has no coordinate {strangers[0]!r}; it has {listing(self.law.coordinates)}. A string "
-                    "is a name, never a formula, and only Exact keeps other symbols as constants."
+                    f"The law has no coordinate {strangers[0]!r}; it has {listing(self.law.coordinates)}. "
+                    "A string is a name, never a formula, and only Exact keeps other symbols as constants."
                 )
         self.law.variable(f)
         return variable(f)
@@ -140,7 +141,7 @@ class Population(L2):
         if self.weight.free_symbols <= {g for g in conditions if g.is_Symbol}:
             return self.callers(self.given(own, conditions), [*fs, *given])
         mass, *sums = self.given([self.weight, *(self.weight * f for f in own)], conditions)
-        return self.callers([self.tidy(total / mass) for total in sums], [*fs, *given])
+        return self.callers([self.tidy(total * _reciprocal(mass)) for total in sums], [*fs, *given])
 
     def conditional_covariances(
         self, pairs: Sequence[tuple[sp.Expr, sp.Expr]], given: Sequence[sp.Expr]
@@ -161,7 +162,7 @@ class Population(L2):
         return self.functions_of(self.law.coordinates)
 
     def infinite_difference(self, U: Subspace) -> Any:
-        """If U is closed under multiplication by functions of a continuous variable, it is {0} or infinite."""
+        """Closed under multiplication by functions of a continuous variable, U is {0} or infinite."""
         leaves = [leaf.given if isinstance(leaf, Measurable) else [] for leaf in U.leaves()]
         common = (
             self.law.variable(g) for g in leaves[0] if g.is_Symbol and all(g in each for each in leaves)
@@ -194,7 +195,8 @@ class Population(L2):
                     self.base.own([self.weight * term * u], 2)
                 except NotSquareIntegrable as error:
                     raise NotSquareIntegrable(
-                        f"The sandwich needs the term {text(term)} times the residual to have a finite variance. {error}"
+                        f"The sandwich needs the term {text(term)} times the residual to have a finite "
+                        f"variance. {error}"
                     ) from None
 
     # In floats
@@ -239,6 +241,13 @@ class Population(L2):
         names = {x.name for f in (*fs, self.weight) for x in f.free_symbols}
         block = self.block(expansion, self.law.draw(shape, rng, sorted(names)), shape)
         return expansion, atom_family(expansion, single(block), self.draws_noise(expansion))
+
+
+def _reciprocal(mass: sp.Expr) -> sp.Expr:
+    """1/mass, and 0 in the cases that have no mass, where any value would do."""
+    if not (folded := sp.piecewise_fold(mass)).is_Piecewise:
+        return 1 / mass
+    return sp.Piecewise(*((0 if value == 0 else 1 / value, case) for value, case in folded.args))
 
 
 def shifted(expansion: Expansion) -> list[sp.Expr]:

@@ -64,7 +64,7 @@ class Recording(Exact):
     @property
     def provisos(self) -> tuple[sp.Basic, ...]:
         """One condition for each factor that must not vanish, without those that the law guarantees."""
-        found = []
+        found: list[sp.Basic] = []
         for c in dict.fromkeys(self.needs):
             found += map(nonzero, nonzero_factors(c.lhs - c.rhs)) if isinstance(c, sp.Ne) else [c]
         return tuple(c for c in dict.fromkeys(found) if not self.expectation.guarantees(c, found))

@@ -12,7 +12,7 @@ Cell = dict[sp.Expr, tuple[sp.Expr, sp.Expr]]  # for each index, an open interva
 
 
 def in_cells(f: sp.Expr, xs: Set[sp.Symbol], cell: Cell) -> sp.Expr:
-    """f on the cell, from smooth functions and at most one of 1{index > c} and 1{index = c} for each index."""
+    """f on the cell, from smooth functions and, for each index, 1{index > c} or 1{index = c}."""
     if (kink := first_kink(f, xs)) is None:
         for index, (low, high) in cell.items():
             f = _restricted(f, index, low, high, min(index.free_symbols & xs, key=str))

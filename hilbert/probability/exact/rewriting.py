@@ -50,6 +50,10 @@ def real_part(f: sp.Expr, facts: Facts) -> sp.Expr:
         """g as a polynomial in the imaginary unit."""
         if not g.has(sp.I) or g is sp.I:
             return g
+        if g.is_Mul and len(waves := [a for a in g.args if isinstance(a, sp.exp) and a.has(sp.I)]) > 1:
+            # One angle for all, or cos(x₁ + … + xₙ) would come back as 2ⁿ products.
+            rest = (polar(a) for a in g.args if a not in waves)
+            return sp.Mul(*rest, polar(sp.exp(sp.Add(*(a.args[0] for a in waves)), evaluate=False)))
         if g.is_Add or g.is_Mul:
             return g.func(*map(polar, g.args))
         base, exponent = g.as_base_exp()
@@ -67,4 +71,4 @@ def real_part(f: sp.Expr, facts: Facts) -> sp.Expr:
         angle = exponent * sp.atan(tidy(b / a))
         return size ** (exponent / 2) * (sp.cos(angle) + sp.I * sp.sin(angle))
 
-    return parts(polar(f))[0]
+    return parts(polar(T.expression(T.terms(f))))[0]

@@ -45,7 +45,7 @@ def outcomes(rule: Distribution | sp.Expr) -> list[tuple[tuple[sp.Expr, ...], sp
 
 @sp.cacheit  # type: ignore[untyped-decorator]
 def _by_cases(rule: Finite) -> list[tuple[tuple[sp.Expr, ...], sp.Expr]]:
-    """Where one condition chooses between two tables, each has its own points. That keeps the values plain."""
+    """Where one condition chooses between two tables, the points of both, with plain values."""
     cases = sp.Tuple(*rule.expressions).atoms(sp.Piecewise)
     tables = [(rule, sp.S.One)]
     if len(tests := {tuple(pair.cond for pair in g.args) for g in cases}) == 1 and tests.pop()[1:] == (True,):

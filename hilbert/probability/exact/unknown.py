@@ -17,11 +17,8 @@ from hilbert.probability.exact.cells import in_cells
 from hilbert.probability.exact.kinks import KINKS, indicator
 
 Level = frozenset[sp.Expr]  # what is given
-_HELD = {
-    kind.__name__: kind
-    for kind in (sp.Piecewise, ExprCondPair, sp.Eq, sp.Ne, sp.Lt, sp.Le, sp.Gt, sp.Ge)
-    + (sp.And, sp.Or, sp.Not, sp.Xor, sp.ITE)
-}
+_LOGIC = sp.Eq, sp.Ne, sp.Lt, sp.Le, sp.Gt, sp.Ge, sp.And, sp.Or, sp.Not, sp.Xor, sp.ITE
+_HELD = {kind.__name__: kind for kind in (sp.Piecewise, ExprCondPair, *_LOGIC)}
 
 
 class Bound(sp.AtomicExpr):
@@ -245,7 +242,7 @@ def _relation(m: Monomial, g: sp.Expr, e: Any) -> Terms | None:
 def _by_indicators(g: sp.Piecewise, e: Any) -> Terms | None:
     """The factor that turns gᵉ into a sum of indicators times values, if these are defined everywhere."""
     (first, test), *rest = g.args
-    if not rest or not rest[-1].cond == sp.true:
+    if not rest or rest[-1].cond is not sp.true:
         return None
     yes, no = (value ** T.rational(e) for value in (first, sp.Piecewise(*rest)))
     powers = (yes + no).atoms(sp.Pow, sp.log)
