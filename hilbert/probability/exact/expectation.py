@@ -7,39 +7,24 @@ from contextlib import suppress
 from typing import Any
 
 import sympy as sp
-from sympy.core.relational import Relational
 
 from hilbert.ground import terms as T
 from hilbert.ground.errors import NoClosedForm, NotSquareIntegrable, Undecided
 from hilbert.ground.printing import text
-from hilbert.ground.symbolic import is_zero, nonzero, tidy, written
+from hilbert.ground.symbolic import is_zero, nonzero
 from hilbert.probability.distribution import Distribution, Univariate
 from hilbert.probability.exact.chain import Chain
 from hilbert.probability.exact.conditioning import Conditioning
 from hilbert.probability.exact.facts import Margin
-from hilbert.probability.exact.kinks import case_by_case, first_kink, indicator
+from hilbert.probability.exact.kinks import first_kink, indicator
 from hilbert.probability.exact.normal import Gaussian
 from hilbert.probability.exact.setting import Setting, outcomes
-from hilbert.probability.exact.unknown import Expected, canonical, tower
+from hilbert.probability.exact.unknown import Expected, tower
+from hilbert.probability.exact.writing import Writer, is_indicator
 from hilbert.probability.families.multinormal import MultivariateNormal
 from hilbert.probability.families.unknown import Unknown
 from hilbert.probability.law import Law
 from hilbert.probability.steps import Step
-
-_ROUGH = (
-    sp.Piecewise,
-    sp.Abs,
-    sp.Max,
-    sp.Min,
-    sp.sign,
-    sp.re,
-    sp.im,
-    sp.conjugate,
-    sp.erfc,
-    sp.log,
-    sp.atan,
-    sp.asin,
-)
 
 
 class Expectation:
@@ -55,7 +40,7 @@ class Expectation:
 
     def _forget(self) -> None:
         self._setting = Setting(self.law, self.time_limit)
-        self._chain = Chain(self.law.steps, self._setting)
+        self._chain, self._writer = Chain(self.law.steps, self._setting), Writer(self._setting)
         self._answers: dict[tuple[Any, bool], sp.Expr] = {}
         self._conditionings: dict[tuple[sp.Expr, ...], Conditioning] = {}
 
@@ -95,23 +80,11 @@ class Expectation:
         if (key := (frozenset(p.items()), tidy)) not in self._answers:
             if not all(g.is_Symbol for m in p for g, _ in m):
                 p = tower(T.settle(p), frozenset(), self._setting.coordinates)
-                p = self._refined(p) if self.law.stated else p
-            p = self._refined(self._chain.mean(p))
+                p = self._writer.refined(p) if self.law.stated else p
+            p = self._writer.refined(self._chain.mean(p))
             plain = not tidy and all(g.is_Symbol or isinstance(g, Expected) for m in p for g, _ in m)
-            self._answers[key] = T.expression(p) if plain else self._constant(p)
+            self._answers[key] = T.expression(p) if plain else self._writer.constant(p)
         return self._answers[key]
-
-    def _refined(self, p: T.Terms) -> T.Terms:
-        if not any(_is_rough(g, e) for m in p for g, e in m):
-            return p
-        return T.terms(self._setting.facts.assuming(*self._setting.required).refine(T.expression(p)))
-
-    def _constant(self, p: T.Terms) -> sp.Expr:
-        """p written out, with its cases, if it has a few, at the top."""
-        cases = {g for m in p for g, _ in m if not g.is_Atom and g.has(sp.Piecewise)}
-        if not cases or len(sp.Tuple(*cases).atoms(Relational)) > 8 or sp.Tuple(*cases).has(Expected):
-            return written(p)
-        return case_by_case([T.expression(p)], self._setting.facts, lambda facts, f: tidy(facts.refine(f)))
 
     def given(self, fs: Sequence[sp.Expr], given: Sequence[sp.Expr]) -> list[sp.Expr]:
         self._begin()
@@ -123,7 +96,7 @@ class Expectation:
         means, values = self._conditionings[key].mean(fs), self._conditionings[key].values
         named = {s: g for s, g in values.items() if g.is_Symbol or g.is_Piecewise}
         means = [T.terms(T.expression(p).xreplace(named)) if named else p for p in means]
-        found = [self._tidy(p, values).xreplace(values) for p in means]
+        found = [self._writer.variable(p, values).xreplace(values) for p in means]
         levels = {g for f in found for mean in f.atoms(Expected) for g in mean.level or ()}
         for D in (g for g in given if g in levels and self._is_event(g)):
             # As ratios of plain moments, these show that they take two values only.
@@ -135,58 +108,11 @@ class Expectation:
 
     def _is_event(self, g: sp.Expr) -> bool:
         rule = self.law.step(g).rule if g in self._setting.coordinates else g
-        return isinstance(rule, sp.Piecewise) and _is_indicator(rule)
+        return isinstance(rule, sp.Piecewise) and is_indicator(rule)
 
     def tidy(self, f: sp.Expr) -> sp.Expr:
         """An expression that equals f almost surely, as a textbook would write it."""
-        return f if f.is_Atom else self._tidy(T.terms(f))
-
-    def _tidy(self, p: T.Terms, also: Iterable[sp.Symbol] = ()) -> sp.Expr:
-        coordinates = self._setting.coordinates.union(also)
-
-        def is_random(g: sp.Expr) -> bool:
-            return not g.free_symbols.isdisjoint(coordinates)
-
-        p = T.lowest(self._binary(self._refined(p)))
-        groups = T.group(p, is_random)
-        if len(groups) == 1 and all(g.is_Piecewise and not _is_indicator(g) for g in T.generators(groups)):
-            return self._constant(p)
-        polynomial = all(g.is_Symbol or g.is_Piecewise for g in T.generators(groups))
-        if any(g.is_Add or (e < 0 and not isinstance(g, sp.exp)) for atom in groups for g, e in atom):
-            forms = [written(p)]
-        else:
-            forms = [sp.Add(*(self._constant(c) * written({atom: 1}) for atom, c in groups.items()))]
-            if len(p) <= 40 and not (
-                polynomial and all(g.is_number for c in groups.values() for g in T.generators(c))
-            ):
-                forms.append(written(p))
-        if len(p) <= 60 and any(g.is_Add for g in T.generators(groups)):
-            fractions: dict[T.Monomial, T.Terms] = {}
-            for m, c in canonical(p).items():
-                fractions.setdefault(frozenset((g, e) for g, e in m if e < 0), {})[m] = c
-            forms.append(sp.Add(*map(written, fractions.values())))
-        for x in sp.ordered(() if polynomial or len(p) > 60 else T.generators(groups)):
-            if x.is_Symbol and len(self._setting.few_values(x)) == 2:
-                parts = T.group(p, x.__eq__).items()
-                forms.append(sp.Add(*(T.expression({atom: 1}) * self._tidy(c, also) for atom, c in parts)))
-                break
-        return min(forms, key=sp.count_ops) if len(forms) > 1 else forms[0]
-
-    def _binary(self, p: T.Terms) -> T.Terms:
-        """p with each coordinate that takes two values at most once in a term: A·m(A) is A·m(1)."""
-        for x in {g for m in p for g, _ in m if g.is_Symbol}:
-            if len(values := self._setting.few_values(x)) == 2:
-                total: T.Terms = {}
-                for atom, c in T.group(
-                    p, {g for g in T.generators(p) if x in g.free_symbols}.__contains__
-                ).items():
-                    f = T.expression({atom: 1})
-                    if f != x and x in dict(atom):
-                        line = sp.Add(*(f.xreplace({x: v}) * where for v, where in values.items()))
-                        f = f if line.has(sp.zoo, sp.nan) else line
-                    T.accumulate(total, T.multiply(c, T.terms(f)))
-                p = T.settle(total)
-        return p
+        return f if f.is_Atom else self._writer.variable(T.terms(f))
 
     def guarantees(self, claim: sp.Basic, given: Iterable[sp.Basic] = ()) -> bool:
         """Whether a condition on the parameters plainly follows from the law and from others."""
@@ -207,10 +133,10 @@ class Expectation:
 
     def _vanishes(self, f: sp.Expr, end: int) -> bool:
         """Coordinates that take given values are substituted. A smooth function of the rest must be 0."""
-        p = self._refined(T.terms(f))
+        p = self._writer.refined(T.terms(f))
         if not T.clear([p])[0][0]:
             return True
-        f = T.expression(self._binary(p))
+        f = T.expression(self._writer.binary(p))
         for i in reversed(range(end)):
             symbols, rule = step = self.law.steps[i]
             if f.free_symbols.isdisjoint(symbols):
@@ -247,16 +173,3 @@ class Expectation:
         roots = (g for g in f.atoms(sp.Pow) if not g.exp.is_Integer and not g.base.is_Atom)
         rough = [*f.atoms(sp.floor, sp.ceiling, sp.Mod, sp.frac, sp.log, sp.asin, sp.acos, sp.atan), *roots]
         return first_kink(f, xs) is None and all(g.free_symbols.isdisjoint(xs) for g in rough)
-
-
-def _is_rough(g: sp.Expr, e: Any) -> bool:
-    """Whether the facts of the law might simplify this power."""
-    if g.is_Atom or isinstance(g, Expected):
-        return False
-    if (type(e) is not int and T.is_compound(g)) or (g.is_Pow and not g.base.is_Atom):
-        return True
-    return bool(g.has(*_ROUGH))
-
-
-def _is_indicator(g: sp.Piecewise) -> bool:
-    return [pair.expr for pair in g.args] == [1, 0]
