@@ -322,6 +322,10 @@ def test_assumptions_that_no_law_meets_prove_nothing():
     assert prove(absolute_mean, Law({X: Unknown(mean=-1)}, assume=[X > 0])).status == "undecided"
 
 
+def test_a_branch_on_the_generic_case_proves_nothing():
+    assert prove(lambda H: (1 if Y in H.span(1, X) else 0, 0), ANY).status != "proved"
+
+
 def test_conditioning_on_a_multiple_needs_it_to_be_nonzero():
     verdict = prove(lambda H: (H.expect(X, given=a * X), X), Law({X: Normal(0, 1)}))
     assert verdict.conditions == (sp.Ne(a, 0),)

@@ -85,6 +85,10 @@ def test_a_factor_that_vanishes_with_positive_probability():
 def test_a_weight_that_vanishes_in_places():
     H = Exact(Law(dict.fromkeys((U, V), Uniform(0, 1)))).weighted(indicator(R(3, 2) < U + V))
     assert project(U, H.functions_of(V)).distance ** 2 == R(1, 96)
+    H = Exact(Law({(X, Y): Finite(TABLE)})).weighted(X**2)
+    assert (
+        project(Y, H.functions_of(X)).distance ** 2 == (2 * 1 + 12 * R(2, 9)) / 14
+    )  # Var(Y | X) is 1 and 2/9
     H = Exact(Law({K: Poisson(2)})).weighted(indicator(K < 2))
     with pytest.raises(Undecided):
         _ = H.functions_of(K) == H.span(1, K)

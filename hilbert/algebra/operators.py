@@ -98,7 +98,7 @@ class Operator(Named):
                 f"No known rule settles whether {self!r} is zero, and no counterexample was found. "
                 "Test it on vectors of your choice, or on spans such as span(*polynomials(X, 4))."
             )
-        return verdict
+        return answer(self.space, verdict)
 
     def decide(self, probing: bool) -> bool | None:
         """A word with a span in it is zero outside finitely many vectors, so only the others need algebra."""
@@ -184,6 +184,11 @@ class Operator(Named):
             return number + " ".join(factors)
 
         return " + ".join(name(c, word) for c, word in self.words).replace("+ -", "- ") or "0"
+
+
+def answer(space: Space, verdict: bool) -> bool:
+    """The outcome of a comparison. The space of a proof refuses one that only says "not for every law"."""
+    return bool(getattr(space, "answer", bool)(verdict))
 
 
 def commuting_product(parts: Sequence[Subspace]) -> list[tuple[Any, Word]] | None:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import sympy as sp
 
-from hilbert.algebra.operators import Operator, Word
+from hilbert.algebra.operators import Operator, Word, answer
 from hilbert.algebra.projection import Projection
 from hilbert.algebra.space import Form, Space, Vectors
 from hilbert.ground.arrays import Array
@@ -56,11 +56,12 @@ class Subspace(Named):
         return Intersection([self, self._beside(other)])
 
     def __contains__(self, v: Any) -> bool:
-        return self.project(v).is_perfect()
+        return answer(self.space, self.project(v).is_perfect())
 
     def __le__(self, other: Subspace) -> bool:
         if self.finite is not None:
-            return self._beside(other).fit(self.space.alike(self.finite, [other]).independent).is_perfect()
+            basis = self.space.alike(self.finite, [self._beside(other)]).independent
+            return answer(self.space, other.fit(basis).is_perfect())
         return self.orthogonal_to(self._beside(other).perp)
 
     def __ge__(self, other: Subspace) -> bool:

@@ -23,7 +23,10 @@ MAX_CASES = 200
 
 
 class Pointwise:
-    """A solution `h` of Mh = ν at almost every point, if the `conditions` hold."""
+    """A solution `h` of Mh = ν at almost every point, if the `conditions` hold.
+
+    In a weighted space h is defined where the weight is zero too, so that it can be integrated.
+    """
 
     def __init__(self, space: Any, M: sp.Matrix, nu: sp.Matrix) -> None:
         self.space, self.law, self.M, self.k = space, space.law, M, M.rows
@@ -55,19 +58,20 @@ class Pointwise:
         solved = eliminate(M[pivots, pivots], nu[pivots, :]).particular
         for i, j in enumerate(pivots):
             h[j, :] = solved[i, :]
-        self.unique &= len(pivots) == self.k
+        self.unique &= len(pivots) == self.k or _is_null(self.space, where)
         for condition in found.conditions:
             f = condition.lhs - condition.rhs
+            zero = where * indicator(sp.Eq(f, 0)).xreplace(self._nodes)
             if self._is_open(f):
                 self.conditions += [condition] * self.space.is_exact
-            elif not (self._is_continuous(f) or self._is_null(where * indicator(sp.Eq(f, 0)))):
-                self.unique, at = False, linear_root(f)
-                if at is None:
+            elif not (self._is_continuous(f) or _is_null(self.space.base, zero)):
+                self.unique &= _is_null(self.space, zero)
+                if (at := linear_root(f)) is None:
                     self.conditions.append(condition)
                 elif h.xreplace(at).has(sp.nan, sp.zoo):
                     if (x := self._binary(f)) is not None:
                         return self._each_value(system, where, x)
-                    there = self._solve(system.xreplace(at), where * indicator(sp.Eq(f, 0)))
+                    there = self._solve(system.xreplace(at), zero)
                     h = _either(there, sp.Eq(f, 0), h)
         return h
 
@@ -75,11 +79,12 @@ class Pointwise:
         if self._is_open(test.lhs - test.rhs) and test.free_symbols.isdisjoint(self.law.coordinates):
             events = {True: where, False: where}
         else:
-            events = {True: where * indicator(test), False: where * indicator(~test)}
+            holds = indicator(test).xreplace(self._nodes)
+            events = {True: where * holds, False: where * (1 - holds)}
         found = [
             self._solve(system.xreplace({test: sp.S(truth), ~test: sp.S(not truth)}), event)
             for truth, event in events.items()
-            if not self._is_null(event)
+            if not _is_null(self.space.base, event)
         ]
         return _either(found[0], test, found[-1])
 
@@ -110,10 +115,11 @@ class Pointwise:
         smooth = first_kink(f) is None and not f.has(sp.floor, sp.ceiling)
         return smooth and all(isinstance(rule, Distribution) and not rule.discrete for rule in self._rules(f))
 
-    def _is_null(self, event: sp.Expr) -> bool:
-        with suppress(HilbertError):
-            return bool(self.space.vanish([event.xreplace(self._nodes)], [sp.S.One]))
-        return False
+
+def _is_null(space: Any, event: sp.Expr) -> bool:
+    with suppress(HilbertError):
+        return event != 1 and bool(space.vanish([event], [sp.S.One]))
+    return False
 
 
 def _first_test(M: sp.Matrix) -> sp.Basic | None:

@@ -31,6 +31,7 @@ from hilbert.probability.values import AtomBlock
 from hilbert.probability.variables import variable
 from hilbert.spaces.l2 import L2
 from hilbert.spaces.measurable import Measurable
+from hilbert.spaces.pointwise import Pointwise
 from hilbert.spaces.samples import atom_family
 
 
@@ -141,7 +142,8 @@ class Population(L2):
         if self.weight.free_symbols <= {g for g in conditions if g.is_Symbol}:
             return self.callers(self.given(own, conditions), [*fs, *given])
         mass, *sums = self.given([self.weight, *(self.weight * f for f in own)], conditions)
-        return self.callers([self.tidy(total * _reciprocal(mass)) for total in sums], [*fs, *given])
+        ratios = Pointwise(self.base, exact(sp.Matrix([mass])), exact(sp.Matrix([sums]))).h  # mass may be 0
+        return self.callers(list(map(self.tidy, ratios)), [*fs, *given])
 
     def conditional_covariances(
         self, pairs: Sequence[tuple[sp.Expr, sp.Expr]], given: Sequence[sp.Expr]
@@ -241,13 +243,6 @@ class Population(L2):
         names = {x.name for f in (*fs, self.weight) for x in f.free_symbols}
         block = self.block(expansion, self.law.draw(shape, rng, sorted(names)), shape)
         return expansion, atom_family(expansion, single(block), self.draws_noise(expansion))
-
-
-def _reciprocal(mass: sp.Expr) -> sp.Expr:
-    """1/mass, and 0 in the cases that have no mass, where any value would do."""
-    if not (folded := sp.piecewise_fold(mass)).is_Piecewise:
-        return 1 / mass
-    return sp.Piecewise(*((0 if value == 0 else 1 / value, case) for value, case in folded.args))
 
 
 def shifted(expansion: Expansion) -> list[sp.Expr]:

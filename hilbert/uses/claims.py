@@ -61,6 +61,12 @@ class Recording(Exact):
         self.ranks.append(len(terms) - solution.rank)
         return solution
 
+    def answer(self, verdict: bool) -> bool:
+        """From algebra, false means "not for every law", which proves nothing."""
+        if not verdict and not self.law.is_numeric():
+            raise Undecided("A comparison fails in general, and may hold for some of these laws.")
+        return verdict
+
     @property
     def provisos(self) -> tuple[sp.Basic, ...]:
         """One condition for each factor that must not vanish, without those that the law guarantees."""
@@ -93,10 +99,7 @@ class Recording(Exact):
         if len(us) != len(vs) or len(shapes) > 1:
             raise BadInput(f"The sides of the claim differ in shape: {len(us)} entries against {len(vs)}.")
         if any(isinstance(x, bool) for x in us + vs):
-            # "False" from algebra means "not for every law", which proves nothing.
-            if us == vs and not all(us) and not self.law.is_numeric():
-                raise Undecided("The claim denies something, which may hold for some of these laws.")
-            return us == vs
+            return us == vs and self.answer(all(us) or self.law.is_numeric())
         if any(self.change(x).has(sp.nan, sp.zoo) for x in us + vs):
             raise Undecided("A side is undefined.")
         pairs = [(self.variable(u), self.variable(v)) for u, v in zip(us, vs, strict=True)]

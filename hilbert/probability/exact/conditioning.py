@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from hilbert.ground import terms as T
-from hilbert.ground.errors import NoClosedForm
+from hilbert.ground.errors import NoClosedForm, NotSquareIntegrable
 from hilbert.ground.printing import listing
 from hilbert.probability.distribution import Distribution
 from hilbert.probability.exact.bayes import Bayes, factors
@@ -116,7 +116,7 @@ class Conditioning:
             if any(not linked.issuperset(step.symbols) for step in unknown):
                 raise NoFormula
             return self.setting.limited(lambda: self._by_formula(steps, linked, observed, fs), True)
-        except (NoFormula, NoClosedForm) as error:
+        except (NoFormula, NoClosedForm, NotSquareIntegrable) as error:  # the last, from a density
             if opaque:
                 return [self._by_rules(steps, observed, f) for f in fs]
             raise NoClosedForm(

@@ -34,7 +34,7 @@ class Writer(NamedTuple):
             return written(p)
         return case_by_case([T.expression(p)], self.setting.facts, lambda facts, f: tidy(facts.refine(f)))
 
-    def variable(self, p: T.Terms, also: Iterable[sp.Symbol] = ()) -> sp.Expr:
+    def variable(self, p: T.Terms, also: Iterable[sp.Symbol] = (), depth: int = 3) -> sp.Expr:
         """The shortest of a few forms of p, which is random through the coordinates and `also`."""
         coordinates = self.setting.coordinates.union(also)
 
@@ -59,10 +59,10 @@ class Writer(NamedTuple):
             for m, c in canonical(p).items():
                 fractions.setdefault(frozenset((g, e) for g, e in m if e < 0), {})[m] = c
             forms.append(sp.Add(*map(written, fractions.values())))
-        for x in sp.ordered(() if polynomial or len(p) > 60 else T.generators(groups)):
+        for x in sp.ordered(() if polynomial or len(p) > 60 or not depth else T.generators(groups)):
             if x.is_Symbol and len(self.setting.few_values(x)) == 2:
-                parts = T.group(p, x.__eq__).items()
-                forms.append(sp.Add(*(T.expression({atom: 1}) * self.variable(c, also) for atom, c in parts)))
+                parts = ((m, self.variable(c, also, depth - 1)) for m, c in T.group(p, x.__eq__).items())
+                forms.append(sp.Add(*(T.expression({m: 1}) * c for m, c in parts)))
                 break
         return min(forms, key=sp.count_ops) if len(forms) > 1 else forms[0]
 
