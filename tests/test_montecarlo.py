@@ -130,6 +130,13 @@ def test_what_lies_beyond_the_points_is_refused(f, cause):
         H.weighted(f)
 
 
+def test_an_unseen_event_is_refused_only_if_it_matters():
+    H = MonteCarlo(Law({X: u, A: Bernoulli(1e-9)}))
+    assert H.expect(X + A) == pytest.approx(0.5, abs=1e-6)
+    with pytest.raises(NotConverged, match="A is zero at all"):
+        H.expect(X + 10**9 * A)
+
+
 def test_its_arguments():
     assert MonteCarlo(P, 1000).n == 1024
     with pytest.raises(BadInput, match="seed"):

@@ -108,6 +108,18 @@ KINKS = {
         special.ndtr(0.9) - special.ndtr(0.1),
     ),
     "barely smoothed": ({X: u, Y: Normal(X, 1e-3)}, Abs(Y - 0.5), 0.25 + 1e-6),
+    "narrow window": ({X: u, Y: Normal(X, 1e-4)}, indicator((Y > 0.3) & (Y < 0.3001)), 1e-4),
+    "just past an end": ({X: u, Y: Normal(X, 2e-4)}, indicator(Y > 1), 2e-4 * MEAN_ABS / 2),
+    "one count in a million": (
+        {X: Exponential(1), K: Poisson(10**6 * X)},
+        indicator(sp.Eq(K, 10**6)),
+        math.exp(-1e6 * math.log1p(1e-6)) / (1e6 + 1),
+    ),
+    "steep logistic": (
+        {X: u, A: Bernoulli(expit((X - 0.3) * 10**4))},
+        A * indicator(X < 0.3),
+        math.log(2) / 1e4,
+    ),
     "rare event": ({X: n}, indicator(X > 10), special.ndtr(-10)),
     "guarded logarithm": ({X: n}, indicator(X > 0) * log(X), -(np.euler_gamma + math.log(2)) / 4),
     "cases within cases": (
@@ -121,6 +133,7 @@ KINKS = {
 POLES_AND_TAILS = {
     "at an end": ({U: u}, (1 - U) ** -0.9, 10),
     "on a diagonal": (UNIFORMS, Abs(U - V) ** -0.5, 8 / 3),
+    "nearly one": ({U: Uniform(0, 2)}, 1 / (1e-10 + (U - 1) ** 2), 1e5 * math.atan(1e5)),
     "in a corner": (UNIFORMS, 1 / (1 - U * V), math.pi**2 / 6),
     "at a point": (NORMALS, 1 / sqrt(X**2 + Y**2), math.sqrt(math.pi / 2)),
     "in a density": ({U: Beta(0.5, 0.3)}, log(U / (1 - U)), special.digamma(0.5) - special.digamma(0.3)),
@@ -416,6 +429,11 @@ def test_the_law_of_total_variance_without_formulas():
     mean = H.expect(X, given=[Y, A])
     assert str(H.expect(X, given=Y)) == "E[X | Y]"
     assert H.expect(H.var(X, given=[Y, A])) + H.var(mean) == close(1)
+
+
+def test_a_conditional_variance_far_from_zero():
+    H = space({X: Uniform(10**6, 10**6 + 1), Y: Normal(X, 1)})
+    assert evaluate(H.var(X, given=Y), {Y: 10**6 + 0.5}) == close(stats.truncnorm(-0.5, 0.5).var())
 
 
 def test_an_expression_that_cannot_be_solved_is_not_conditioned_on():

@@ -136,7 +136,10 @@ def _check_density(law: Law, step: Step, rule: Density) -> None:
                 law.instance(step.names, trial)
             except HilbertError as error:
                 values = ", ".join(f"{x.name} = {float(value):.3g}" for x, value in trial.items())
-                failure = failure or f"no values of its parameters make it a density. With {values}: {error}"
+                failure = (
+                    failure
+                    or f"it must be a density for a whole range of its parameters. With {values}: {error}"
+                )
             else:
                 return
         if failure:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -14,7 +15,10 @@ from hilbert.ground.errors import NotConverged
 from hilbert.ground.printing import listing
 from hilbert.ground.scalars import exact, is_rounded
 from hilbert.probability import quadrature
+from hilbert.probability.distribution import refolded
+from hilbert.probability.evaluation import compute
 from hilbert.probability.law import Law
+from hilbert.probability.quadrature.axes import offset, place
 from hilbert.probability.quadrature.precise import vanish
 from hilbert.spaces.numeric import NumericL2
 from hilbert.spaces.population import Population
@@ -52,6 +56,19 @@ class Integrated(Population, NumericL2):
             f"{listing(terms)} are linearly dependent to within rounding, but not exactly. Drop a term, use "
             "terms that differ more, or use Exact."
         )
+
+    def variable(self, f: Any) -> sp.Expr:
+        return f if self._is_monomial(f) else refolded(super().variable(f))
+
+    def conditional_covariances(
+        self, pairs: Sequence[tuple[sp.Expr, sp.Expr]], given: Sequence[sp.Expr]
+    ) -> list[sp.Expr]:
+        """E[fg] − E[f]E[g] would cancel if f and g kept their large constants."""
+
+        def centred(f: sp.Expr) -> sp.Expr:
+            return f - offset(*place(compute(f, self.law.probe(f.free_symbols))))
+
+        return super().conditional_covariances([(centred(f), centred(g)) for f, g in pairs], given)
 
     def given(self, fs: Sequence[sp.Expr], given: Sequence[sp.Expr]) -> list[sp.Expr]:
         return quadrature.conditional(self.law, fs, given, self.tol)

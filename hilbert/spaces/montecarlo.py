@@ -100,13 +100,25 @@ class MonteCarlo(Integrated):
         rows = Threaded([partial(self._blocks, space, expansion, i) for i in range(self.n >> self._bits)])
         family = atom_family(expansion, rows, space.draws_noise(expansion), replicates=True)
         if not family.lengths.all():
-            # A variable that is constant at the points would get a standard error of zero.
-            varying = {i for i, atom in enumerate(expansion.atoms) if atom and family.lengths[i]}
-            idle = set().union(*(column for column in expansion.columns if varying.isdisjoint(column)))
-            atoms = [f for i, f in enumerate(expansion.expressions()) if i in idle and not family.lengths[i]]
-            unseen = list(map(self._redrawn.back, atoms))
-            self._require_relations(unseen, np.eye(len(unseen)))
+            self._require_seen(expansion, family)
         return expansion, family
+
+    def _require_seen(self, expansion: Expansion, family: Pointwise) -> None:
+        """An atom that is zero at all the points adds nothing to the standard error, whatever it is."""
+        lengths = family.lengths * (1 if family.scales is None else family.scales)
+        unseen = {i: self._redrawn.back(f) for i, f in enumerate(expansion.expressions()) if not lengths[i]}
+        suspects: dict[sp.Expr, None] = {}
+        for column in expansion.columns:
+            seen = sum(abs(float(c)) * lengths[i] for i, c in column.items() if expansion.atoms[i])
+            for i in column.keys() & unseen.keys():
+                if not seen or self._is_longer(unseen[i], seen / abs(float(column[i])) * self.sampling_error):
+                    suspects[unseen[i]] = None
+        self._require_relations(list(suspects), np.eye(len(suspects)))
+
+    def _is_longer(self, f: sp.Expr, length: float) -> bool:
+        with suppress(HilbertError):
+            return bool(self._quadrature(1e-3).norm(f) > length)
+        return False
 
     def _solution(self, terms: Vectors, targets: Vectors) -> FloatSolution:
         solution = super()._solution(terms, targets)

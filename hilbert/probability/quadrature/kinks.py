@@ -21,6 +21,7 @@ from hilbert.ground.lazy import cached_property
 from hilbert.probability.quadrature.axes import NORMAL, Axis, probe
 from hilbert.probability.quadrature.formulas import Coefficients, coefficients, is_real, is_whole_power, peel
 from hilbert.probability.quadrature.nodes import Computed, Smooth, Snapped, at
+from hilbert.probability.quadrature.rewriting import substitute
 from hilbert.probability.variables import Applied
 
 _ENTIRE = (
@@ -40,6 +41,7 @@ _LOGIC = (sp.logic.boolalg.BooleanFunction, sp.Piecewise, sp.functions.elementar
 _SINGULAR_AT = {sp.log: (0,), sp.asin: (-1, 1), sp.acos: (-1, 1), sp.atanh: (-1, 1), sp.acosh: (1,)}
 _SINGULAR_AT |= {sp.erfinv: (-1, 1), sp.erfcinv: (0, 2)}
 _STEEP = 200  # the range of an argument past which exp or tanh of it is like a spike or a jump
+_SWEEP = 400  # spreads of an axis that a cut may travel before that is like a jump
 _MOST_LEVELS = 300
 _MOST_PAIRS = 200
 
@@ -171,7 +173,26 @@ class Kinks:
         self.complete &= not cuts.others
         for g in self._induced(axis, cuts, sharp):
             self._add(g)
+        for g in self._sweeping(axis, cuts):
+            self._add(g, sharp=False)
         return cuts
+
+    def _sweeping(self, axis: Axis, cuts: Cuts) -> Iterator[sp.Expr]:
+        """Where a cut enters, halves and leaves the bulk of the axis, if it passes through in a flash.
+
+        With Y ~ Normal(X, 0.0001), P(Y > 1 | X) is all but a jump in X.
+        """
+        marks = dict.fromkeys([*axis.marks[:1], 0, *axis.marks[-1:]]) if axis.marks else ()
+        for g in (*cuts.polynomials, *cuts.others) if marks else ():
+            if len(g.free_symbols | axis.centre.free_symbols | axis.spread.free_symbols) == 1:
+                continue
+            centre, spread = (at(e, dict(self.probe)) for e in (axis.centre, axis.spread))
+            below, middle, above = (
+                at(g, self.probe | {axis.symbol: centre + k * spread}) for k in (-1, 0, 1)
+            )
+            steps = np.sort(np.ravel(abs(above - middle) + abs(middle - below))) / 2
+            if np.fmax.reduce(middle, None) - np.fmin.reduce(middle, None) > _SWEEP * steps[len(steps) // 4]:
+                yield from (substitute(g, {axis.symbol: axis.centre + int(k) * axis.spread}) for k in marks)
 
     def _induced(self, axis: Axis, cuts: Cuts, sharp: list[sp.Expr]) -> Iterator[sp.Expr]:
         x = axis.symbol

@@ -149,7 +149,8 @@ class Interval:
         offset *= sign
         found = {self.axis.symbol: anchor + offset}
         for g, p in self._singular.items():
-            found[g] = _precisely([at(c, points) for c in p], anchor, offset)
+            there = at(g, {x: a for x, a in points.items() if x.is_Symbol} | {self.axis.symbol: anchor})
+            found[g] = _precisely([at(c, points) for c in p], anchor, there, offset)
         return Nodes(found, weights, counted, nulls)
 
     def can_split(self, panels: Array) -> Array:
@@ -183,8 +184,11 @@ def _ladder(distance: Array) -> Array:
     return np.hstack([np.where(rungs < top, rungs, np.nan), np.where(-rungs > bottom, -rungs, np.nan)])
 
 
-def _precisely(p: list[Array], anchor: Array, offset: Array) -> Any:
-    """A polynomial at anchor + offset, with full relative precision if the anchor is one of its zeros."""
+def _precisely(p: list[Array], anchor: Array, there: Array, offset: Array) -> Any:
+    """A polynomial at anchor + offset, with full relative precision if the anchor is one of its zeros.
+
+    Its value `there` comes from the formula as written: multiplied out, 10⁻¹⁰ + (x − 1)² loses ten digits.
+    """
     size = sum(abs(c * anchor**k) for k, c in enumerate(p))
     # Taylor's formula at the anchor, by repeated synthetic division.
     p = list(p)
@@ -192,6 +196,6 @@ def _precisely(p: list[Array], anchor: Array, offset: Array) -> Any:
         for j in range(len(p) - 2, i - 1, -1):
             p[j] = p[j] + anchor * p[j + 1]
     total = p[-1]
-    for c in [*p[-2:0:-1], np.where(abs(p[0]) <= 2 * EPS * size, 0, p[0])]:
+    for c in [*p[-2:0:-1], np.where(np.minimum(abs(p[0]), abs(there)) <= 2 * EPS * size, 0, there)]:
         total = total * offset + c
     return total
