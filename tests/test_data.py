@@ -325,6 +325,7 @@ def test_a_difference_of_tails_is_evaluated_without_cancelling():
     far = np.abs(points - 0.5)
     expected = stats.norm.sf(far - 0.5) - stats.norm.sf(far + 0.5)
     assert np.allclose(evaluate(1 / mass, {x: points}), 1 / expected, rtol=1e-12, atol=0)
+    assert evaluate(1 / x - 1 / (sp.exp(x) - 1), {x: [1e-9]}) == pytest.approx(0.5 - 1e-9 / 12, rel=1e-14)
 
 
 def test_decimals_add_up_as_written():

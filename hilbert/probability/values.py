@@ -75,11 +75,17 @@ def values_at_rows(f: sp.Expr, columns: Columns) -> Array:
     arrays, n = numeric_columns(columns, [f]), columns.n
     points, memo = DataPoints(columns, arrays, slice(0, n), (n,)), dict[Any, Any]()
     values = np.broadcast_to(compute(f, points, memo), n)
-    if not f.is_polynomial() and not f.has(Applied):
+    if n and np.isfinite(values).all() and _cancels(f, memo):
+        values = _by_atoms(f, columns, arrays)
+    if not f.has(Applied):
         values = _mended(f, values, points, memo)
     require_defined(f, values, points)
-    if n == 0 or not _cancels(f, memo):
-        return np.array(values, dtype=float)
+    return np.array(values, dtype=float)
+
+
+def _by_atoms(f: sp.Expr, columns: Columns, arrays: dict[str, Array]) -> Array:
+    """The values from centred atoms, combined beyond float64."""
+    n = columns.n
     expansion = Expansion([f], lambda name: centre_of(arrays[name])[0])
     W = Wide.exact([[expansion.columns[0].get(i, 0)] for i in range(len(expansion.atoms))])
     size = block_size(len(expansion.atoms))
