@@ -350,3 +350,10 @@ def test_verdicts_display_and_pickle():
 def test_a_malformed_claim_is_refused(claim):
     with pytest.raises(BadInput):
         prove(claim, ANY)
+
+
+def test_a_derivative_that_misses_a_hidden_parameter_proves_nothing():
+    theta = sp.Symbol("theta")
+    P = Law({X: Normal(theta, 1), Y: Unknown()})
+    assert prove(lambda H: (H.expect(Y).diff(theta), 0), P).status != "proved"
+    assert prove(lambda H: (H.expect(X**2).diff(theta), 2 * theta), P).status == "proved"

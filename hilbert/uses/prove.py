@@ -96,7 +96,9 @@ class _Search:
         if conditions is None:
             if example := example or self._limited(1, lambda: self._refute(_LATER)):
                 return example[0]
-        elif example and _obeys(example[1], conditions):
+        elif (example and _obeys(example[1], conditions)) or self._limited(
+            0.05, partial(self._hides, conditions)
+        ):
             return Verdict("undecided", reason="The two sides are one formula, and yet differ on an example.")
         elif self._limited(1, lambda: self._satisfiable(conditions)):
             return Verdict("proved", conditions)
@@ -145,6 +147,15 @@ class _Search:
             if any(key.is_Symbol for key in found.values):
                 sides = Recording(found.family, found.with_functions).sides(self.claim)
                 return not isinstance(sides[0], Subspace | Operator | bool) and H.agree(*sides)
+        return False
+
+    def _hides(self, conditions: Sequence[sp.Basic]) -> bool:
+        """Whether the sides differ if parameters get their values last: an E[…] hides them from `diff`."""
+        for found, H in self._specimens([(3, True)]):
+            with suppress(*_UNDEFINED):
+                if any(key.is_Symbol for key in found.values) and _obeys(H, conditions):
+                    sides = Recording(found.family, found.with_functions).sides(self.claim)
+                    return not isinstance(sides[0], Subspace | Operator | bool) and not H.agree(*sides)
         return False
 
     def _satisfiable(self, conditions: Sequence[sp.Basic]) -> bool:
