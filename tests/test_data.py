@@ -338,3 +338,9 @@ def test_decimals_add_up_as_written():
 )
 def test_special_functions(f):
     assert evaluate(f, {x: [0.5, 3]}) == pytest.approx([float(f.subs(x, at)) for at in (0.5, 3)], rel=1e-13)
+
+
+def test_a_logistic_curve_far_from_zero():
+    assert evaluate(1 / (1 + sp.exp(2015.5 - x)), {x: [2015.5, 2017.5]}) == pytest.approx(
+        [0.5, 1 / (1 + np.exp(-2))]
+    )

@@ -25,18 +25,7 @@ def parameter(value: object) -> sp.Expr:
     """A number, a name or an expression, without floats."""
     if type(value) is int:
         return sp.Integer(value)
-    return exact(value if isinstance(value, float) else refolded(variable(value)))
-
-
-def refolded(f: sp.Expr) -> sp.Expr:
-    """sympy turns exp(3000.0 − 10000·X) into 7.6e1302·exp(−10000·X), which is ∞·0 in floats. Undo that."""
-    folded = {}
-    for product in f.atoms(sp.Mul) if f.has(sp.exp) else ():
-        c, e = product.args[0], next((g for g in product.args if isinstance(g, sp.exp)), None)
-        if c.is_Float and e is not None and abs(power := float(sp.log(abs(c)))) > 300:
-            rest = (g for g in product.args[1:] if g is not e)
-            folded[product] = sp.Mul(sp.sign(c), sp.exp(exact(e.exp) + exact(power)), *rest)
-    return f.xreplace(folded)
+    return exact(value if isinstance(value, float) else variable(value))
 
 
 class Range(NamedTuple):

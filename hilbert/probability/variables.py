@@ -27,7 +27,7 @@ def variable(f: Any) -> sp.Expr:
     if isinstance(f, sp.Expr) and not f.is_Matrix:
         if not f.is_Symbol and f.has(sp.I, sp.nan, sp.zoo):
             raise BadInput(f"{f} is not real and finite. Scalars in these spaces are real numbers.")
-        return f
+        return f if f.is_Atom else _refolded(f)
     if isinstance(f, sp.logic.boolalg.Boolean | bool | np.bool_):
         raise BadInput(
             f"{f} is a truth value, not a random variable. Write indicator(X > 0) or indicator(sp.Eq(A, 1))."
@@ -37,6 +37,17 @@ def variable(f: Any) -> sp.Expr:
     if isinstance(f, Iterable):
         raise _rows_given(f)
     return variable(exact(f)) if not isinstance(f, float) or math.isnan(f) else sp.Float(f)
+
+
+def _refolded(f: sp.Expr) -> sp.Expr:
+    """sympy turns exp(3000.0 − 10000·X) into 7.6e1302·exp(−10000·X), which is ∞·0 in floats. Undo that."""
+    folded = {}
+    for product in f.atoms(sp.Mul) if f.has(sp.Float) else ():
+        c, e = product.args[0], next((g for g in product.args if isinstance(g, sp.exp)), None)
+        if c.is_Float and e is not None and abs(power := float(sp.log(abs(c)))) > 300:
+            rest = (g for g in product.args[1:] if g is not e)
+            folded[product] = sp.Mul(sp.sign(c), sp.exp(exact(e.exp) + exact(power)), *rest)
+    return f.xreplace(folded) if folded else f
 
 
 def indicator(condition: Any) -> sp.Expr:

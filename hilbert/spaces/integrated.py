@@ -15,7 +15,6 @@ from hilbert.ground.errors import NotConverged
 from hilbert.ground.printing import listing
 from hilbert.ground.scalars import exact, is_rounded
 from hilbert.probability import quadrature
-from hilbert.probability.distribution import refolded
 from hilbert.probability.evaluation import compute
 from hilbert.probability.law import Law
 from hilbert.probability.quadrature.axes import offset, place
@@ -58,7 +57,7 @@ class Integrated(Population, NumericL2):
         )
 
     def variable(self, f: Any) -> sp.Expr:
-        return f if self._is_monomial(f) else refolded(super().variable(f))
+        return f if self._is_monomial(f) else super().variable(f)
 
     def conditional_covariances(
         self, pairs: Sequence[tuple[sp.Expr, sp.Expr]], given: Sequence[sp.Expr]
