@@ -22,7 +22,9 @@ class Row(NamedTuple):
     def __str__(self):
         must, aim = ("" if goal is None else f"{goal:.3g}×" for goal in (self.must, self.aim))
         verdict = "MISSED" if self.must and self.ratio < self.must else ""
-        ratio = f"{self.ratio:.0f}×" if self.ratio >= 100 else f"{self.ratio:.1f}×"
+        ratio = (
+            f"{self.ratio:.0f}×" if self.ratio >= 100 else f"{self.ratio:.{1 if self.ratio >= 1 else 2}f}×"
+        )
         return f"| {self.work} | {self.ours} | {self.peer} | {ratio} {verdict}| {must} | {aim} |"
 
 

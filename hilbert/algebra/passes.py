@@ -91,9 +91,9 @@ def _without_repeats(family: Family, k: int, J: Array | None) -> Solved | None:
 
     s, identity = unit(family), np.eye(len(family.matrix))
     A = family.matrix[:k, :k] / s[:k] / s[:k, None]
-    _, order, rank, _ = lapack.dpstrf(A, tol=1e-11)
+    R, order, rank, _ = lapack.dpstrf(A, tol=1e-11)
     kept, others = np.sort(order[:rank] - 1), order[rank:] - 1
-    if rank in (0, k):
+    if rank in (0, k) or R[rank - 1, rank - 1] < 1e-4:  # no clear gap, so the passes would be wasted
         return None
     chosen = Combined(family, Wide(identity[:, [*kept, *range(k, len(s))]]))
     if (solved := _direct(chosen, rank, None if J is None else J[:, kept])) is None:
