@@ -87,7 +87,7 @@ MODEL = {
         (N, Normal),
         (N, MultivariateNormal([0, 0], np.eye(2))),
     ],
-    ids=str,
+    ids=lambda x: str(x).partition(" at 0x")[0],
 )
 def test_a_fault_is_refused_naming_the_coordinate(first, rule):
     with pytest.raises(BadInput, match="law of Y"):
@@ -124,7 +124,7 @@ def test_a_fault_is_refused_naming_the_coordinate(first, rule):
         (Density(indicator(t > 0), (t, -1, 1)), Normal(0, X)),
         (stats.beta(2, 2), Bernoulli(X)),
     ],
-    ids=str,
+    ids=lambda x: str(x).partition(" at 0x")[0],
 )
 def test_a_sound_law_is_accepted_and_drawn(first, rule):
     assert np.isfinite(Law({X: first, Y: rule}).sample(50, seed=0)["Y"]).all()
@@ -142,7 +142,7 @@ def test_a_sound_law_is_accepted_and_drawn(first, rule):
         {X: Density(a * exp(-a * X), (X, 0, oo))},
         {X: Density((1 + a * X) / 2, (X, -1, 1))},
     ],
-    ids=str,
+    ids=lambda x: str(x).partition(" at 0x")[0],
 )
 def test_a_symbolic_law_is_accepted_but_not_drawn(model):
     law = Law(model)
