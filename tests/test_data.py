@@ -17,6 +17,7 @@ from scipy import stats
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from hilbert import BadInput, Empirical, apply, column_space, evaluate, indicator, infer, project
+from hilbert.ground.blocks import one_blas_thread
 
 t = np.arange(8)
 y = np.array([2, 3, 7, 6, 11, 10, 16, 15.0])
@@ -287,6 +288,23 @@ def test_threads_leave_blas_alone_and_give_the_same_bits():
         assert {library["num_threads"] for library in threadpool_info()} == {1}
     assert len(results) == 6
     assert all(np.array_equal(result, results[0]) for result in results)
+
+
+def test_blas_is_restored_by_whichever_thread_leaves_last():
+    before, inside, leave = threadpool_info(), threading.Event(), threading.Event()
+
+    def overlap():
+        with one_blas_thread():
+            inside.set()
+            leave.wait()
+
+    thread = threading.Thread(target=overlap)
+    with one_blas_thread():
+        thread.start()
+        inside.wait()
+    leave.set()
+    thread.join()
+    assert threadpool_info() == before
 
 
 def test_spaces_and_results_pickle():

@@ -172,12 +172,21 @@ def total(sums: Iterable[Sums]) -> Sums:
 
 
 _lock = threading.Lock()
-_users: list[tuple[Any, int]] = []  # for each pass under way: how to restore BLAS, and its threads
+_users: list[list[int]] = []  # for each pass under way, the threads that each BLAS had before the first
 
 
 @functools.cache
-def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+def _blas() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
+
+
+def _set_threads(counts: Iterable[int]) -> None:
+    for library, count in zip(_blas(), counts, strict=True):
+        # threadpoolctl ties OpenBLAS to the first thread that sets it, and another may have to restore it.
+        release = getattr(library, "clear_controlling_thread", lambda force: None)
+        release(force=True)
+        library.set_num_threads(count)
+        release(force=True)
 
 
 @contextmanager
@@ -187,16 +196,14 @@ def one_blas_thread() -> Iterator[int]:
     The setting is global, so the first to enter saves it and the last to leave restores it.
     """
     with _lock:
-        if _users:
-            _users.append(_users[0])
-        else:
-            cores = min((library.num_threads for library in _blas().lib_controllers), default=_PARTS)
-            _users.append((_blas().limit(limits=1), cores))
-        limit, cores = _users[0]
+        before = _users[0] if _users else [library.num_threads for library in _blas()]
+        if not _users:
+            _set_threads(1 for _ in before)
+        _users.append(before)
     try:
-        yield cores
+        yield min(before, default=_PARTS)
     finally:
         with _lock:
             _users.pop()
             if not _users:
-                limit.restore_original_limits()
+                _set_threads(before)
