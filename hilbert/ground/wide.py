@@ -218,9 +218,7 @@ def _square(a: Wide) -> Wide:
     head = cross(s1, s1)
     if not (s2.any() or r2.any()):  # indicators and small integers
         return Wide(head)
-    p, q = cross(s1, s2), cross(s1, s3)
-    half = np.add(np.multiply(r2, 0.5, out=s3), s2, out=s3)  # s3 is not needed again
-    rest = cross(s1, r3) + cross(half, r2)
+    p, q, rest = cross(s1, s2), cross(s1, s3), cross(s1, r3) + cross(s2, r2) + cross(r2, r2) / 2
     return _total([head, p + p.mT, q + q.mT, cross(s2, s2)], [rest + rest.mT], 0.0)
 
 
