@@ -1,6 +1,7 @@
 """Data as users hold it gives the same result as clean data, or a message that names the cause."""
 
 import datetime
+import itertools
 import pickle
 import threading
 from decimal import Decimal
@@ -16,7 +17,7 @@ import sympy as sp
 from scipy import stats
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from hilbert import BadInput, Empirical, apply, column_space, evaluate, indicator, infer, project
+from hilbert import BadInput, Empirical, apply, column_space, evaluate, indicator, infer, polynomials, project
 from hilbert.ground.blocks import one_blas_thread
 
 t = np.arange(8)
@@ -362,3 +363,9 @@ def test_a_logistic_curve_far_from_zero():
     assert evaluate(1 / (1 + sp.exp(2015.5 - x)), {x: [2015.5, 2017.5]}) == pytest.approx(
         [0.5, 1 / (1 + np.exp(-2))]
     )
+
+
+@pytest.mark.parametrize("names", [["z", "b", "x10", "x2"], [x + 1, "a"], [sp.Symbol("p", positive=True), x]])
+def test_monomials_are_the_products_that_sympy_would_build(names):
+    variables = [sp.Symbol(name) if isinstance(name, str) else name for name in names]
+    assert set(polynomials(names, 4)) == {sp.Mul(*f) for f in itertools.product([1, *variables], repeat=4)}

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import cmp_to_key
 from typing import Any
 
 import numpy as np
@@ -160,14 +162,18 @@ def polynomials(variables: Any, degree: int) -> list[sp.Expr]:
     degree = count(degree, "degree")
     if (number := math.comb(len(xs) + degree, degree)) > _MOST_MONOMIALS:
         raise TooLarge(f"That is {number:,} monomials; the limit is {_MOST_MONOMIALS:,}. Lower the degree.")
-    # Each monomial is an earlier one times one power, since sympy is slow to multiply many factors.
-    monomials: dict[tuple[int, ...], sp.Expr] = {(): sp.S.One}
-    for d in range(1, degree + 1):
-        for chosen in itertools.combinations_with_replacement(range(len(xs)), d):
-            first = chosen.index(chosen[-1])
-            power = monomials[chosen[first:]] if first else xs[chosen[-1]] ** d
-            monomials[chosen] = monomials[chosen[:first]] * power if first else power
-    return list(monomials.values())
+    powers = {(i, d): x**d for i, x in enumerate(xs) for d in range(1, degree + 1)}
+    # Powers of distinct symbols, put in sympy's own order, need none of its slow simplifying.
+    plain = all(x.is_Symbol for x in xs) and len(set(xs)) == len(xs)
+    order = {f: j for j, f in enumerate(sorted(powers.values(), key=cmp_to_key(sp.Basic.compare)))}
+    return [
+        sp.Mul(
+            *sorted((powers[item] for item in Counter(chosen).items()), key=order.__getitem__),
+            evaluate=not plain,
+        )
+        for d in range(degree + 1)
+        for chosen in itertools.combinations_with_replacement(range(len(xs)), d)
+    ]
 
 
 def _holds_rows(fs: Any) -> bool:
