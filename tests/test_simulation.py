@@ -9,7 +9,18 @@ import statsmodels.api as sm
 import sympy as sp
 from scipy import stats
 
-from hilbert import BadInput, Empirical, Exact, Law, Quadrature, indicator, project, sandwich, simulate
+from hilbert import (
+    BadInput,
+    Empirical,
+    Exact,
+    Law,
+    Quadrature,
+    TooLarge,
+    indicator,
+    project,
+    sandwich,
+    simulate,
+)
 from hilbert.distributions import Bernoulli, Normal, Uniform
 
 X, Y, Z, A = sp.symbols("X Y Z A")
@@ -108,3 +119,8 @@ def test_a_sample_without_weight_has_lost_its_rank():
     H = Exact(Law({X: Uniform(0, 1), Y: Normal(X, 1)})).weighted(indicator(X < 0.1))
     run = simulate(project(Y, H.span(1, X)), 20, 2000)
     assert run.singular / 2000 == pytest.approx(0.9**20 + 20 * 0.1 * 0.9**19, abs=0.04)
+
+
+def test_a_sample_that_cannot_fit_is_refused():
+    with pytest.raises(TooLarge, match="smaller samples"):
+        Law({X: Uniform(0, 1)}).sample(10**12)

@@ -10,6 +10,7 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from hilbert.ground.arrays import require_room
 from hilbert.ground.columns import Columns
 from hilbert.ground.errors import BadInput
 from hilbert.ground.lazy import cached_property
@@ -191,7 +192,8 @@ class Law:
             rng = np.random.default_rng(seed)
         except (TypeError, ValueError) as error:
             raise BadInput(f"seed must be a whole number of at least 0, or a Generator: {seed!r}.") from error
-        rows = self.draw(count(n, "n"), rng)
+        require_room(n := count(n, "n"), 1, "Draw several smaller samples.")
+        rows = self.draw(n, rng)
         for name, values in rows.items():
             if not np.isfinite(values).all():
                 raise BadInput(f"Some draws of {name} are undefined or too large for a float. Check its law.")
