@@ -282,11 +282,13 @@ class FloatSolution(Solution):
     @cached_property
     def shortest(self) -> Array:
         alpha, N = self.alpha, self.null
+        if not N.size:
+            return alpha
         Q, R = np.linalg.qr(N)
-        for _ in range(2 if N.size else 0):
+        for _ in range(2):
             alpha = alpha - N @ np.linalg.solve(R, Q.T @ alpha)
         size = self.term_lengths @ np.abs(self.alpha) + self._target_lengths[0] * self.scales
-        if N.size and (norms((self.factor @ (alpha - self.alpha)).T) > 1e-9 * size).any():
+        if (norms((self.factor @ (alpha - self.alpha)).T) > 1e-9 * size).any():
             raise NotConverged(
                 "The shortest solution depends on the units, and these terms differ too much in size for it "
                 "to be found. Rescale them. fitted, fit[term] and estimate do not need it."

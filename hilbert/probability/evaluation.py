@@ -202,7 +202,8 @@ def _by_sympy(expr: sp.Basic, value: Callable[[sp.Basic], Any]) -> Any:
 
     if not symbols:
         return np.float64(at())
-    results, deadline = np.empty((points := np.broadcast(*map(value, symbols))).size), time.monotonic() + 1
+    points = np.broadcast(*map(value, symbols))
+    results, deadline = np.empty(points.size), time.monotonic() + 1
     for i, point in enumerate(points):
         results[i] = at(*point)
         if i * 10 < points.size - 10 and time.monotonic() > deadline:

@@ -62,12 +62,10 @@ class GroupFunctions(FunctionsOf):
         for members, _, solution in self._within_groups(apart.pieces):
             h[members] = solution.alpha
             unique &= bool((solution.ranks == len(self.times)).all())
-        fit = FunctionProjection(self, targets, form, functions=self._tables(h), unique=unique)
+        tables = self._tables(h)
         if E is None and apart.is_whole:
-            return fit
-        images = apart.together(
-            [sp.Add(*map(sp.Mul, factors, hs)) for hs in zip(*fit.functions, strict=True)]
-        )
+            return FunctionProjection(self, targets, form, functions=tables, unique=unique)
+        images = apart.together([sp.Add(*map(sp.Mul, factors, hs)) for hs in zip(*tables, strict=True)])
         functions = self._tables((h if E is None else E @ h) @ apart.C.astype(float))
         return FunctionProjection(self, targets, form, functions=functions, unique=unique, images=images)
 

@@ -27,7 +27,7 @@ from hilbert.probability.structure import is_spread, possible_values, separated,
 from hilbert.probability.variables import polynomials
 from hilbert.spaces.functions import FunctionProjection, FunctionsOf
 from hilbert.spaces.overlap import Overlap, normal_overlap
-from hilbert.spaces.pointwise import Pointwise
+from hilbert.spaces.pointwise import PointwiseSolution
 
 _CASES = 64
 _SIEVE = 300
@@ -53,7 +53,7 @@ class Measurable(FunctionsOf):
         means = dict(zip(products, space.conditional(products, self.given), strict=True))
         assumed = space.assumed()
         system = exact(sp.Matrix([[means[b * f] for f in columns] for b in times]))
-        solved = Pointwise(space, system[:, :k], system[:, k:])
+        solved = PointwiseSolution(space, system[:, :k], system[:, k:])
         if solved.unique and not solved.is_regular():
             raise NotConverged(
                 f"Given {listing(self.given)}, the factors {listing(self.times)} are zero or linearly "

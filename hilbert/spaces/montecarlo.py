@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -28,6 +27,7 @@ from hilbert.probability.redrawn import Redrawn
 from hilbert.probability.variables import Applied
 from hilbert.spaces.integrated import Integrated
 from hilbert.spaces.kernel import Pointwise
+from hilbert.spaces.numeric import scaled_columns
 from hilbert.spaces.population import Population
 from hilbert.spaces.quadrature import Quadrature, exact_all
 from hilbert.spaces.rows import score_sums
@@ -137,9 +137,7 @@ class MonteCarlo(Integrated):
             if (scatter > 0.15 * squares)[list(column)].any():
                 self._require_light(f, 1)
                 self._require_spread(f)
-        scales = np.ones(len(squares)) if atoms.scales is None else atoms.scales
-        columns = [{i: c * Fraction(scales[i]) for i, c in column.items()} for column in expansion.columns]
-        C = dense(columns, len(scales))
+        C = dense(scaled_columns(expansion, atoms), len(squares))
         means = C.rounded[:, 0] @ atoms.matrix @ C.rounded[:, 1:]
         if (abs(means) < 1e-9 * (atoms.lengths @ abs(C.rounded[:, 1:]))).any():  # the atoms cancel
             means = atoms.precise().gram(C[:, :1], C[:, 1:])[0]

@@ -34,10 +34,7 @@ class NumericL2(L2):
     def _in_atoms(self, fs: Sequence[sp.Expr]) -> tuple[Family, list[Sparse], list[bool]]:
         require_terms(len(fs))
         expansion, atoms = self.atoms(fs)
-        columns = expansion.columns
-        if isinstance(atoms, Pointwise) and atoms.scales is not None:
-            columns = [{i: c * Fraction(atoms.scales[i]) for i, c in column.items()} for column in columns]
-        return atoms, columns, expansion.rounded
+        return atoms, scaled_columns(expansion, atoms), expansion.rounded
 
     def solve(self, terms: Vectors, targets: Vectors) -> FloatSolution:
         k = len(terms)
@@ -101,6 +98,13 @@ class NumericL2(L2):
 
     def add(self, us: Vectors, vs: Vectors, multiple: Any = 1) -> Vectors:
         return [u + multiple * v for u, v in zip(us, vs, strict=True)]
+
+
+def scaled_columns(expansion: Expansion, atoms: Family) -> list[Sparse]:
+    """The variables in the atoms as the family holds them, which may be divided by its scales."""
+    if not isinstance(atoms, Pointwise) or atoms.scales is None:
+        return expansion.columns
+    return [{i: c * Fraction(atoms.scales[i]) for i, c in column.items()} for column in expansion.columns]
 
 
 def _collected(vectors: Vectors, C: Array) -> list[dict[sp.Expr, Fraction]]:

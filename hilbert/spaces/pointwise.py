@@ -22,7 +22,7 @@ from hilbert.probability.variables import Applied
 MAX_CASES = 200
 
 
-class Pointwise:
+class PointwiseSolution:
     """A solution `h` of Mh = ν at almost every point, if the `conditions` hold.
 
     In a weighted space h is defined where the weight is zero too, so that it can be integrated.

@@ -31,7 +31,7 @@ from hilbert.probability.values import AtomBlock
 from hilbert.probability.variables import variable
 from hilbert.spaces.l2 import L2
 from hilbert.spaces.measurable import Measurable
-from hilbert.spaces.pointwise import Pointwise
+from hilbert.spaces.pointwise import PointwiseSolution
 from hilbert.spaces.samples import atom_family
 
 
@@ -142,7 +142,9 @@ class Population(L2):
         if self.weight.free_symbols <= {g for g in conditions if g.is_Symbol}:
             return self.callers(self.given(own, conditions), [*fs, *given])
         mass, *sums = self.given([self.weight, *(self.weight * f for f in own)], conditions)
-        ratios = Pointwise(self.base, exact(sp.Matrix([mass])), exact(sp.Matrix([sums]))).h  # mass may be 0
+        ratios = PointwiseSolution(
+            self.base, exact(sp.Matrix([mass])), exact(sp.Matrix([sums]))
+        ).h  # mass may be 0
         return self.callers(list(map(self.tidy, ratios)), [*fs, *given])
 
     def conditional_covariances(

@@ -134,29 +134,31 @@ class _Search:
                 sides = H.sides(self.claim)
                 # A law on which a Gram matrix happens to be singular says little about the claim.
                 regular = not any(H.ranks) or H.ranks == self.ranks or found.law == self.P
-                if H.agree(*sides) or (regular and self._limited(0.1, partial(self._agree_later, found, H))):
+                later = partial(self._agree_later, found, H)
+                if H.agree(*sides) or (regular and self._limited(0.1, later) is True):
                     self.tried += 1
                 elif regular:
                     left, right = map(H.shown, sides)
                     return Verdict("refuted", (), found.law, dict(found.values), (left, right)), H
         return None
 
-    def _agree_later(self, found: Specimen, H: Recording) -> bool:
-        """Whether the sides agree if parameters get their values last, as a derivative in one needs."""
+    def _agree_later(self, found: Specimen, H: Recording) -> bool | None:
+        """Whether the sides agree if parameters get their values last, as a derivative in one needs.
+
+        None if that cannot be told.
+        """
         with suppress(*_UNDEFINED):
             if any(key.is_Symbol for key in found.values):
                 sides = Recording(found.family, found.with_functions).sides(self.claim)
-                return not isinstance(sides[0], Subspace | Operator | bool) and H.agree(*sides)
-        return False
+                return None if isinstance(sides[0], Subspace | Operator | bool) else H.agree(*sides)
+        return None
 
     def _hides(self, conditions: Sequence[sp.Basic]) -> bool:
         """Whether the sides differ if parameters get their values last: an E[…] hides them from `diff`."""
-        for found, H in self._specimens([(3, True)]):
-            with suppress(*_UNDEFINED):
-                if any(key.is_Symbol for key in found.values) and _obeys(H, conditions):
-                    sides = Recording(found.family, found.with_functions).sides(self.claim)
-                    return not isinstance(sides[0], Subspace | Operator | bool) and not H.agree(*sides)
-        return False
+        return any(
+            self._agree_later(found, H) is False and _obeys(H, conditions)
+            for found, H in self._specimens([(3, True)])
+        )
 
     def _satisfiable(self, conditions: Sequence[sp.Basic]) -> bool:
         constrained = any(not c.free_symbols.isdisjoint(self.P.coordinates) for c in self.P.stated)

@@ -15,9 +15,9 @@ from hilbert.ground.errors import BadInput
 def floats(values: Any) -> Array:
     try:
         entries = np.asarray(values)
-        return (np.where(entries == sp.zoo, np.inf, entries) if entries.dtype == object else entries).astype(
-            float
-        )
+        if entries.dtype == object:  # an exact ratio over zero is sympy's unsigned infinity
+            entries = np.where(entries == sp.zoo, np.inf, entries)
+        return entries.astype(float)
     except TypeError:
         raise BadInput(
             "P-values and intervals need numbers, and this result has symbols. Substitute values."
